@@ -1,0 +1,20 @@
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(tomlplusplus REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(SQLite3 REQUIRED)
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(mysqlclient REQUIRED IMPORTED_TARGET mysqlclient)
+pkg_check_modules(deflate REQUIRED IMPORTED_TARGET libdeflate)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
+
+# Debian's SOCI comes with neither a CMake package nor a pkg-config file.
+find_path(SOCI_INCLUDE_DIR soci/soci.h REQUIRED)
+find_library(SOCI_CORE soci_core REQUIRED)
+find_library(SOCI_SQLITE3 soci_sqlite3 REQUIRED)
+add_library(soci INTERFACE IMPORTED)
+target_include_directories(soci INTERFACE "${SOCI_INCLUDE_DIR}")
+target_link_libraries(soci INTERFACE "${SOCI_CORE}" "${SOCI_SQLITE3}" SQLite::SQLite3)

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/batch.h"
+#include "core/column_rules.h"
+#include "core/position.h"
+#include "core/table_filter.h"
+#include "core/units.h"
+
+namespace tailrace {
+
+// What to do about rows that changed without events.
+enum class UnloggedPolicy : std::uint8_t { warn, reread, stop };
+
+// What a pipeline captures, in the terms that all strategies share.
+struct Capture {
+  std::string pipeline;
+  TableFilter tables;
+  ColumnRules columns;
+  UnloggedPolicy on_unlogged_change = UnloggedPolicy::warn;
+  std::string config = "CONFIG";  // How a command line names the config.
+
+  // A line to paste: "tailrace VERB CONFIG ARGUMENTS --pipeline NAME".
+  [[nodiscard]] std::string command(std::string_view verb, std::string_view arguments) const;
+};
+
+// One reader of a source's changes, used by one thread.
+//
+// It does not recover from failure. After any error the caller makes a new one and opens it at the end of the last
+// batch, so reconnecting, restarting and leaving a shared reader are all the same path.
+class ChangeSource {
+ public:
+  virtual ~ChangeSource() = default;
+
+  // Starts after `position`, and goes on with any snapshot that it has pending.
+  // Throws ErrorKind::data_loss if the source no longer has everything that follows.
+  virtual void open(const Position& position) = 0;
+
+  // Fills the empty `batch` with what is ready, waiting for something until `deadline`. False if neither an event
+  // came nor the position moved. A large transaction spans batches, and its last one ends where it does.
+  // Whole transactions that come before an error are returned before it is thrown.
+  [[nodiscard]] virtual bool poll(Batch& batch, Deadline deadline) = 0;
+
+  // A mark after everything that has been committed by now.
+  [[nodiscard]] virtual Mark end() = 0;
+
+  // Everything up to `mark`, which some reader's end() gave, has been returned.
+  [[nodiscard]] virtual bool reached(const Mark& mark) const = 0;
+
+  // `held` is where every sink durably stands. The source may let go of what none of them needs.
+  virtual void acknowledge(std::span<const Mark> held) = 0;
+};
+
+// What waits behind a mark.
+struct Lag {
+  std::uint64_t bytes = 0;
+  Duration age{};  // Of the oldest transaction that waits.
+};
+
+// Why a source is being checked, which decides how serious a missing table is.
+enum class Occasion : std::uint8_t { check, first_run, later_run };
+
+// One way to capture one database. Thread-safe: every call uses connections of its own, which `cancel` breaks.
+class Strategy {
+ public:
+  virtual ~Strategy() = default;
+
+  // As in the config and in events.
+  [[nodiscard]] virtual std::string_view name() const = 0;
+
+  // Everything that is wrong with the source, at once. Changes nothing.
+  [[nodiscard]] virtual std::vector<Finding> check(Occasion occasion, std::stop_token cancel) = 0;
+
+  // Create or remove what the strategy keeps in the source, and return the statements for it.
+  virtual std::vector<std::string> install(bool dry_run) = 0;
+  virtual std::vector<std::string> uninstall(bool dry_run) = 0;
+
+  // The captured tables that exist now.
+  [[nodiscard]] virtual std::vector<TableName> tables(std::stop_token cancel) = 0;
+
+  // The mark that a user means by `where`: "now", a time, or a position in the source's own notation.
+  [[nodiscard]] virtual Mark locate(std::string_view where, std::stop_token cancel) = 0;
+
+  // Throws as ChangeSource::open() would.
+  [[nodiscard]] virtual Lag lag(const Mark& mark) = 0;
+
+  [[nodiscard]] virtual std::unique_ptr<ChangeSource> reader(std::stop_token cancel) = 0;
+};
+
+}  // namespace tailrace

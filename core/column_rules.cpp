@@ -1,0 +1,87 @@
+#include "core/column_rules.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <tuple>
+
+#include "core/text.h"
+#include "tailrace/error.h"
+
+namespace tailrace {
+namespace {
+
+bool names(std::string_view pattern, std::string_view column) {
+  return glob_matches(to_lower(pattern), to_lower(column));
+}
+
+void check_rule(const ColumnRule& rule, std::span<const Table> tables, std::vector<Finding>& findings) {
+  std::vector<std::string> known;
+  for (const Table& table : tables) {
+    if (!rule.tables.matches(table.name)) continue;
+    for (const Column& column : table.columns) known.push_back(column.name);
+  }
+  if (known.empty()) {
+    findings.push_back(
+        {.problem = fmt::format(R"(the column rule for "{}" matches no captured table)", rule.tables.text()),
+         .remedies = {"correct its name, add the table to `tables`, or remove the rule"}});
+    return;
+  }
+  for (const std::string& pattern : rule.columns) {
+    if (std::ranges::any_of(known, [&](const std::string& column) { return names(pattern, column); })) continue;
+    findings.push_back(
+        {.problem = fmt::format(R"({} names "{}", which is no column of {})",
+                                rule.include ? "include_columns" : "exclude_columns", pattern, rule.tables.text()),
+         .remedies = {fmt::format(R"(the nearest column is "{}")", nearest(pattern, known))}});
+  }
+}
+
+}  // namespace
+
+bool ColumnRules::keeps(const TableName& table, const Column& column) const {
+  return std::ranges::all_of(rules_, [&](const ColumnRule& rule) {
+    const auto is_listed = [&](const std::string& pattern) { return names(pattern, column.name); };
+    return !rule.tables.matches(table) || std::ranges::any_of(rule.columns, is_listed) == rule.include;
+  });
+}
+
+ProjectionPtr ColumnRules::project(const Table& table) const {
+  Projection shown{.table = {.name = table.name, .key_index = table.key_index, .transactional = table.transactional}};
+  for (std::size_t i = 0; i < table.columns.size(); ++i) {
+    if (table.columns[i].hidden || !keeps(table.name, table.columns[i])) continue;
+    shown.table.columns.push_back(table.columns[i]);
+    shown.origins.push_back(i);
+  }
+  for (const KeyPart& part : table.key) {
+    const auto index = static_cast<std::size_t>(std::ranges::find(shown.origins, part.column) - shown.origins.begin());
+    if (index == shown.origins.size()) {
+      throw Error(ErrorKind::unfit,
+                  fmt::format(R"(a column rule removes "{}", which is part of the key of {})",
+                              table.columns[part.column].name, table.name.text()),
+                  {"events need the whole key: keep the column, or leave the table out of `tables`"});
+    }
+    shown.table.key.push_back({.column = index, .descending = part.descending});
+  }
+  if (shown.origins.empty()) {
+    throw Error(ErrorKind::unfit, fmt::format("the column rules remove every column of {}", table.name.text()),
+                {"keep a column, or leave the table out of `tables`"});
+  }
+  shown.fingerprint = shown.table.fingerprint();
+  return std::make_shared<const Projection>(std::move(shown));
+}
+
+std::vector<Finding> ColumnRules::check(std::span<const Table> tables) const {
+  std::vector<Finding> findings;
+  if (rules_.empty()) return findings;
+  for (const ColumnRule& rule : rules_) check_rule(rule, tables, findings);
+  for (const Table& table : tables) {
+    try {
+      std::ignore = project(table);
+    } catch (const Error& error) {
+      findings.push_back({.problem = error.what(), .remedies = error.remedies()});
+    }
+  }
+  return findings;
+}
+
+}  // namespace tailrace

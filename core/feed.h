@@ -1,0 +1,75 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "core/change_source.h"
+#include "core/ring.h"
+
+namespace tailrace {
+
+// How a run goes and ends.
+struct RunMode {
+  bool once = false;                 // Finish at what the source had committed at the start.
+  std::optional<Duration> patience;  // How long transient failures are retried. Without it, for ever.
+  std::stop_token stop;              // Deliver what has been read, up to the end of a transaction, and save.
+};
+
+// One reader on its thread, with its ring.
+class Feed;
+
+// A sink's place in a feed. The feed ends with its last subscription.
+class Subscription {
+ public:
+  Subscription(std::shared_ptr<Feed> feed, Ring::Cursor cursor) : feed_(std::move(feed)), cursor_(cursor) {}
+  Subscription(const Subscription&) = delete;
+  Subscription& operator=(const Subscription&) = delete;
+  ~Subscription();
+
+  [[nodiscard]] Ring::Taken take(Deadline deadline);
+
+ private:
+  friend class Feeds;
+
+  std::shared_ptr<Feed> feed_;
+  Ring::Cursor cursor_;
+};
+
+// A pipeline's readers: one for all the sinks that stand at the same point, and one for each that does not.
+// Thread-safe, and it outlives its subscriptions.
+class Feeds {
+ public:
+  // `subject` starts each log message.
+  Feeds(Strategy& strategy, std::string subject, RunMode mode, Ring::Limits limits);
+
+  [[nodiscard]] std::unique_ptr<Subscription> subscribe(const Position& position);
+
+  // A place in an older feed than `current` for a sink at `position`, if there is one.
+  [[nodiscard]] std::unique_ptr<Subscription> rejoin(const Subscription& current, const Position& position);
+
+  // `sink` durably stands at `mark`. Readers pass that on to the source.
+  void acknowledge(const std::string& sink, const Mark& mark);
+
+ private:
+  friend class Feed;
+
+  [[nodiscard]] std::vector<std::shared_ptr<Feed>> running();
+  [[nodiscard]] std::vector<Mark> held();
+
+  Strategy& strategy_;
+  const std::string subject_;
+  const RunMode mode_;
+  const Ring::Limits limits_;
+  std::mutex mutex_;
+  std::vector<std::weak_ptr<Feed>> feeds_;  // Oldest first.
+  std::map<std::string, Mark> held_;
+  std::atomic<std::uint64_t> acknowledgements_ = 0;
+};
+
+}  // namespace tailrace

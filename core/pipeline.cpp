@@ -1,0 +1,145 @@
+#include "core/pipeline.h"
+
+#include <algorithm>
+#include <thread>
+
+#include "core/backoff.h"
+#include "core/log.h"
+#include "core/thread.h"
+
+namespace tailrace {
+namespace {
+
+// Adds the tables that the sink has not been sent: those new to the pipeline, and those new to its own filter.
+TableStates with_new_tables(const Checkpoint& checkpoint, const SinkOptions& sink,
+                            const std::vector<TableName>& existing) {
+  const TableFilter earlier(checkpoint.filter, "");
+  const auto first_phase = [&](const TableName& name) {
+    return sink.snapshot && sink.takes(name) ? Phase::unread : Phase::complete;
+  };
+  std::vector<TableState> states;
+  for (const TableStates::Entry& entry : checkpoint.position.tables.entries()) {
+    TableState& state = states.emplace_back(*entry);
+    if (!checkpoint.filter.empty() && !earlier.matches(state.name) && sink.takes(state.name)) {
+      // It may hold stale rows from a time when it took this table before.
+      state = {.name = state.name, .shape = state.shape, .phase = sink.snapshot ? Phase::invalid : Phase::complete};
+    }
+  }
+  for (const TableName& name : existing) {
+    if (!checkpoint.position.tables.find(name)) states.push_back({.name = name, .phase = first_phase(name)});
+  }
+  return TableStates(std::move(states));
+}
+
+}  // namespace
+
+void require_fit(std::string_view subject, const std::vector<Finding>& findings) {
+  std::string cause;
+  std::vector<std::string> rest;
+  for (const Finding& finding : findings) {
+    if (finding.severity == Severity::warning) {
+      log::warn("{}: {}", subject, Error(ErrorKind::unfit, finding.problem, finding.remedies).describe());
+    } else if (finding.severity == Severity::error) {
+      if (cause.empty()) {
+        cause = finding.problem;
+      } else {
+        rest.push_back("also: " + finding.problem);
+      }
+      rest.insert(rest.end(), finding.remedies.begin(), finding.remedies.end());
+    }
+  }
+  if (!cause.empty()) throw Error(ErrorKind::unfit, cause, rest);
+}
+
+Pipeline::Pipeline(Parts parts, PositionStore& store, RunMode mode)
+    : parts_(std::move(parts)), store_(store), mode_(std::move(mode)) {}
+
+std::string Pipeline::subject() const { return fmt::format(R"(pipeline "{}")", parts_.name); }
+
+bool Pipeline::prepare() {
+  try {
+    std::vector<std::optional<Checkpoint>> stored;
+    Occasion occasion = Occasion::first_run;
+    for (const Outlet& outlet : parts_.outlets) {
+      const std::optional<Checkpoint>& checkpoint = stored.emplace_back(store_.load(id_of(outlet)));
+      if (!checkpoint) continue;
+      occasion = Occasion::later_run;
+      if (checkpoint->position.strategy != parts_.strategy->name()) {
+        throw Error(ErrorKind::unfit,
+                    fmt::format(R"(sink "{}" has a position of the {} strategy)", outlet.options.name,
+                                checkpoint->position.strategy),
+                    {"set `strategy` back to that, or give the pipeline a new name"});
+      }
+    }
+    return Backoff(subject(), mode_.patience, mode_.stop).attempt([&] {
+      require_fit(subject(), parts_.strategy->check(occasion, mode_.stop));
+      if (parts_.install) parts_.strategy->install(false);
+      place_sinks(stored);
+    });
+  } catch (const Error& error) {
+    throw error.within(subject());
+  }
+}
+
+void Pipeline::place_sinks(std::vector<std::optional<Checkpoint>> stored) {
+  // The mark comes before the list of tables, so a table created in between is met in the stream.
+  std::optional<Mark> start;
+  checkpoints_.clear();
+  for (std::optional<Checkpoint>& found : stored) {
+    Position& position = checkpoints_.emplace_back(std::move(found).value_or(Checkpoint())).position;
+    position.strategy = parts_.strategy->name();
+    if (position.mark) continue;
+    if (!start) start = parts_.strategy->locate(parts_.start, mode_.stop);
+    position.mark = start;
+  }
+  const std::vector<TableName> existing = parts_.strategy->tables(mode_.stop);
+  for (std::size_t i = 0; i < checkpoints_.size(); ++i) {
+    const SinkOptions& options = parts_.outlets[i].options;
+    const SinkId id = id_of(parts_.outlets[i]);
+    for (const std::string& pattern : options.unmatched_patterns(existing)) {
+      log::warn("{} asks for {}, which matches no captured table", id.text(), pattern);
+    }
+    Checkpoint& checkpoint = checkpoints_[i];
+    checkpoint.position.tables = with_new_tables(checkpoint, options, existing);
+    checkpoint.filter = options.tables ? options.tables->texts() : std::vector<std::string>();
+    checkpoint.error.clear();
+    checkpoint.saved_ms = now_ms();
+    const std::vector<SnapshotRequest> requests = store_.snapshot_requests(id);
+    grant(requests, checkpoint.position.tables);
+    store_.save(id, checkpoint, requests);
+  }
+}
+
+Ending Pipeline::run(const ProgressHandler& on_progress, const FailureHandler& on_failure) {
+  Feeds feeds(*parts_.strategy, subject(), mode_, parts_.ring);
+  // Sinks that have left the config hold their place until they are dropped.
+  for (const SinkId& id : store_.sinks()) {
+    const std::optional<Checkpoint> checkpoint = id.pipeline == parts_.name ? store_.load(id) : std::nullopt;
+    if (checkpoint && checkpoint->position.mark) feeds.acknowledge(id.sink, *checkpoint->position.mark);
+  }
+  // All subscribe before any takes a batch, so that those at one position share a reader from the start.
+  std::vector<std::unique_ptr<SinkRunner>> runners;
+  for (std::size_t i = 0; i < parts_.outlets.size(); ++i) {
+    const Outlet& outlet = parts_.outlets[i];
+    if (const std::optional<Mark>& mark = checkpoints_[i].position.mark) {
+      log::info("{} starts at {}", id_of(outlet).text(), mark->text());
+    }
+    runners.push_back(std::make_unique<SinkRunner>(id_of(outlet), outlet.options, *outlet.sink, checkpoints_[i],
+                                                   SinkRunner::Context{store_, feeds, mode_, on_progress}));
+  }
+  std::vector<Ending> endings(runners.size(), Ending::failed);
+  std::vector<std::jthread> threads;
+  for (std::size_t i = 0; i < runners.size(); ++i) {
+    threads.push_back(start_thread("tailrace-sink", [&, i] {
+      try {
+        endings[i] = runners[i]->run();
+      } catch (const Error& error) {
+        on_failure(error);
+      }
+    }));
+  }
+  threads.clear();
+  return std::ranges::max(endings);
+}
+
+}  // namespace tailrace

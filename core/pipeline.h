@@ -1,0 +1,58 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/change_source.h"
+#include "core/feed.h"
+#include "core/position_store.h"
+#include "core/sink.h"
+#include "core/sink_runner.h"
+
+namespace tailrace {
+
+// One source and its sinks. The caller holds the pipeline's lease.
+class Pipeline {
+ public:
+  struct Outlet {
+    SinkOptions options;
+    std::unique_ptr<Sink> sink;
+  };
+
+  struct Parts {
+    std::string name;
+    std::unique_ptr<Strategy> strategy;
+    std::vector<Outlet> outlets;
+    std::string start = "now";  // Where a sink begins that is new or was reset.
+    bool install = false;
+    Ring::Limits ring;
+  };
+
+  // Told of each sink that fails, as it happens and on that sink's thread. The other sinks go on.
+  using FailureHandler = std::function<void(const Error&)>;
+
+  Pipeline(Parts parts, PositionStore& store, RunMode mode);
+
+  // Checks the source, and stores a position for each sink that has none. False if a stop came first.
+  [[nodiscard]] bool prepare();
+
+  // Until every sink has ended. Returns the worst of their endings.
+  Ending run(const ProgressHandler& on_progress, const FailureHandler& on_failure);
+
+ private:
+  [[nodiscard]] std::string subject() const;
+  [[nodiscard]] SinkId id_of(const Outlet& outlet) const { return {parts_.name, outlet.options.name}; }
+  void place_sinks(std::vector<std::optional<Checkpoint>> stored);
+
+  Parts parts_;
+  PositionStore& store_;
+  RunMode mode_;
+  std::vector<Checkpoint> checkpoints_;  // One for each outlet.
+};
+
+// Logs the warnings among `findings`, and throws all the errors as one ErrorKind::unfit.
+void require_fit(std::string_view subject, const std::vector<Finding>& findings);
+
+}  // namespace tailrace

@@ -1,0 +1,95 @@
+#include "core/ring.h"
+
+#include <algorithm>
+
+namespace tailrace {
+
+std::optional<Ring::Cursor> Ring::join(const Position& position) {
+  const std::scoped_lock lock(mutex_);
+  std::optional<std::uint64_t> next;
+  if (tail_ == 0 && start_.same_point(position)) {
+    next = 0;
+  } else if (!ending_ && !position.tables.snapshot_pending()) {
+    // A snapshot leaves out the rows that its own reader has just sent, so nobody may join it halfway.
+    for (std::uint64_t number = head(); number > tail_ && !next; --number) {
+      if (batches_[number - 1 - tail_]->end.same_point(position)) next = number;
+    }
+  }
+  if (!next) return std::nullopt;
+  next_[cursors_made_] = *next;
+  return cursors_made_++;
+}
+
+void Ring::leave(Cursor cursor) {
+  const std::scoped_lock lock(mutex_);
+  next_.erase(cursor);
+  drained_.notify_one();
+}
+
+Ring::Taken Ring::take(Cursor cursor, Deadline deadline) {
+  std::unique_lock lock(mutex_);
+  if (!next_.contains(cursor)) return {.evicted = true};
+  // A cursor that waits is at the head, and those are never evicted before the next push.
+  const std::uint64_t wanted = next_[cursor];
+  filled_.wait_until(lock, deadline, [&] { return wanted < head() || ending_; });
+  if (!next_.contains(cursor)) return {.evicted = true};
+  if (wanted == head()) return {.ending = ending_, .error = error_};
+  Taken taken{.batch = batches_[wanted - tail_]};
+  ++next_[cursor];
+  // The latest batches stay for a while, as the points at which another cursor can join.
+  discard_taken(limits_.bytes / 8);
+  drained_.notify_one();
+  return taken;
+}
+
+bool Ring::push(BatchPtr batch, const std::stop_token& cancel) {
+  std::unique_lock lock(mutex_);
+  const std::size_t room = limits_.bytes - std::min(limits_.bytes, batch->bytes());
+  const auto has_room = [&] {
+    discard_taken(room);
+    return bytes_ <= room;
+  };
+  const auto someone_starves = [&] {
+    return std::ranges::any_of(next_, [&](const auto& cursor) { return cursor.second == head(); });
+  };
+  if (bytes_ <= limits_.bytes / 2) starved_ = {};
+  while (!has_room() && !cancel.stop_requested()) {
+    if (!someone_starves()) {
+      drained_.wait(lock, cancel, [&] { return has_room() || someone_starves(); });
+    } else if (starved_ < limits_.starvation) {
+      const Deadline since = Clock::now();
+      drained_.wait_for(lock, cancel, limits_.starvation - starved_, has_room);
+      starved_ += Clock::now() - since;
+    } else {
+      std::erase_if(next_, [last = slowest()](const auto& cursor) { return cursor.second == last; });
+    }
+  }
+  if (next_.empty() || cancel.stop_requested()) return false;
+  bytes_ += batch->bytes();
+  batches_.push_back(std::move(batch));
+  lock.unlock();
+  filled_.notify_all();
+  return true;
+}
+
+void Ring::close(Ending ending, std::optional<Error> error) {
+  const std::scoped_lock lock(mutex_);
+  ending_ = ending;
+  error_ = std::move(error);
+  filled_.notify_all();
+}
+
+std::uint64_t Ring::slowest() const {
+  std::uint64_t number = head();
+  for (const auto& [cursor, next] : next_) number = std::min(number, next);
+  return number;
+}
+
+void Ring::discard_taken(std::size_t down_to_bytes) {
+  for (const std::uint64_t needed = slowest(); tail_ < needed && bytes_ > down_to_bytes; ++tail_) {
+    bytes_ -= batches_.front()->bytes();
+    batches_.pop_front();
+  }
+}
+
+}  // namespace tailrace

@@ -1,0 +1,177 @@
+#include "core/sink_runner.h"
+
+#include <algorithm>
+#include <span>
+#include <utility>
+
+#include "core/backoff.h"
+#include "core/log.h"
+
+namespace tailrace {
+namespace {
+
+constexpr std::uint64_t seq_reservation = 1U << 24U;
+constexpr auto request_interval = std::chrono::seconds(1);
+
+}  // namespace
+
+std::vector<std::string> SinkOptions::unmatched_patterns(std::span<const TableName> captured) const {
+  std::vector<std::string> unmatched;
+  if (!tables) return unmatched;
+  for (const TablePattern& pattern : tables->patterns()) {
+    const auto matches = [&](const TableName& table) { return pattern.matches(table); };
+    if (std::ranges::none_of(captured, matches)) unmatched.push_back(pattern.text());
+  }
+  return unmatched;
+}
+
+void grant(const std::vector<SnapshotRequest>& requests, TableStates& tables) {
+  for (const SnapshotRequest& request : requests) {
+    const TableStates::Entry known = tables.find(request.table);
+    TableState state = known ? *known : TableState{.name = request.table};
+    state.phase = known && state.phase <= Phase::requested ? Phase::requested : Phase::invalid;
+    tables.put(std::move(state));
+  }
+}
+
+SinkRunner::SinkRunner(SinkId id, const SinkOptions& options, Sink& sink, Checkpoint checkpoint, Context context)
+    : id_(std::move(id)),
+      options_(options),
+      sink_(sink),
+      context_(std::move(context)),
+      saved_(std::move(checkpoint)),
+      position_(saved_.position),
+      subscription_(context_.feeds.subscribe(position_)),
+      // The clock keeps numbers rising even where the state was thrown away.
+      next_seq_(std::max(saved_.seq_limit, static_cast<std::uint64_t>(now_ms()) * 1000)),
+      look_for_requests_by_(Clock::now() + request_interval) {}
+
+Ending SinkRunner::run() {
+  try {
+    Backoff backoff(id_.text(), context_.mode.patience, context_.mode.stop);
+    const std::string receipt = saved_.receipt;
+    Ending ending = Ending::stopped;
+    if (backoff.attempt([&] { saved_.receipt = sink_.open(receipt); })) {
+      if (saved_.receipt != receipt) save();
+      ending = pump();
+    }
+    subscription_.reset();
+    sink_.abandon();
+    return ending;
+  } catch (...) {
+    const Error error = Error::current();
+    subscription_.reset();
+    sink_.abandon();
+    remember(error);
+    throw error.within(id_.text());
+  }
+}
+
+Ending SinkRunner::pump() {
+  while (true) {
+    const bool can_commit = gathered_.empty() && position_.at_boundary();
+    const Deadline deadline = can_commit ? std::min(commit_by_, look_for_requests_by_) : deliver_by_;
+    Ring::Taken taken = subscription_->take(std::min(deadline, Clock::now() + request_interval));
+    if (taken.batch) gather(std::move(taken.batch));
+
+    const bool full = records_.size() >= options_.batch_events || gathered_bytes_ >= options_.batch_bytes;
+    if (full || records_.empty() || taken.evicted || taken.ending || Clock::now() >= deliver_by_) {
+      if (!deliver()) return Ending::stopped;
+    }
+    if (taken.ending) {
+      if (position_.at_boundary() && commit_by_ != Deadline::max()) {
+        saved_.seq_limit = next_seq_;
+        commit();
+      }
+      if (taken.error) throw Error(*taken.error);
+      return *taken.ending;
+    }
+    if (taken.evicted) {
+      log::info("{} is behind the other sinks, and reads on its own until it has caught up", id_.text());
+      subscription_ = context_.feeds.subscribe(position_);
+    }
+    if (gathered_.empty() && position_.at_boundary()) look_after_position();
+  }
+}
+
+void SinkRunner::gather(BatchPtr batch) {
+  if (gathered_.empty()) deliver_by_ = Clock::now() + options_.batch_delay;
+  if (options_.tables) {
+    const Projection* last = nullptr;
+    bool taken = false;
+    for (const Record& record : batch->records) {
+      if (std::exchange(last, record.shown) != record.shown) taken = options_.takes(record.table().name);
+      if (taken) records_.push_back(record);
+    }
+  } else {
+    records_.insert(records_.end(), batch->records.begin(), batch->records.end());
+  }
+  gathered_bytes_ += batch->bytes();
+  gathered_.push_back(std::move(batch));
+}
+
+bool SinkRunner::deliver() {
+  if (gathered_.empty()) return true;
+  Backoff backoff(id_.text(), context_.mode.patience, context_.mode.stop);
+  for (std::span<const Record> rest = records_; !rest.empty();) {
+    const std::span<const Record> piece = rest.first(std::min(rest.size(), options_.batch_events));
+    const bool written = backoff.attempt([&] {
+      if (next_seq_ + piece.size() > saved_.seq_limit) {
+        saved_.seq_limit = next_seq_ + piece.size() + seq_reservation;
+        save();
+      }
+      sink_.write(piece, std::exchange(next_seq_, next_seq_ + piece.size()));
+    });
+    if (!written) return false;
+    rest = rest.subspan(piece.size());
+  }
+  for (const BatchPtr& batch : gathered_) {
+    if (batch->progress && context_.on_progress) context_.on_progress(id_, *batch->progress);
+  }
+  position_ = gathered_.back()->end;
+  commit_by_ = std::min(commit_by_, Clock::now() + options_.checkpoint_interval);
+  gathered_.clear();
+  records_.clear();
+  gathered_bytes_ = 0;
+  deliver_by_ = Deadline::max();
+  return true;
+}
+
+void SinkRunner::look_after_position() {
+  const Deadline now = Clock::now();
+  if (now >= look_for_requests_by_) {
+    look_for_requests_by_ = now + request_interval;
+    if (const auto requests = context_.store.snapshot_requests(id_); !requests.empty()) {
+      grant(requests, position_.tables);
+      commit(requests);
+      subscription_ = context_.feeds.subscribe(position_);
+      return;
+    }
+  }
+  if (now >= commit_by_) commit();
+  if (auto shared = context_.feeds.rejoin(*subscription_, position_)) subscription_ = std::move(shared);
+}
+
+void SinkRunner::commit(const std::vector<SnapshotRequest>& granted) {
+  saved_.receipt = sink_.commit(position_);
+  saved_.position = position_;
+  save(granted);
+  sink_.committed();
+  commit_by_ = Deadline::max();
+  if (position_.mark) context_.feeds.acknowledge(id_.sink, *position_.mark);
+}
+
+void SinkRunner::save(const std::vector<SnapshotRequest>& granted) {
+  saved_.saved_ms = now_ms();
+  context_.store.save(id_, saved_, granted);
+}
+
+void SinkRunner::remember(const Error& error) noexcept {
+  try {
+    saved_.error = error.describe();
+    save();
+  } catch (...) {  // NOLINT(bugprone-empty-catch): the store may be what failed, and `error` is reported anyway.
+  }
+}
+
+}  // namespace tailrace

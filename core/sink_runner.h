@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/feed.h"
+#include "core/position_store.h"
+#include "core/sink.h"
+#include "core/table_filter.h"
+
+namespace tailrace {
+
+// What every kind of sink is configured with.
+struct SinkOptions {
+  std::string name;
+  std::optional<TableFilter> tables;  // A subset of the pipeline's.
+  bool snapshot = true;
+  std::size_t batch_events = 10'000;                // The most in one write.
+  std::size_t batch_bytes = std::size_t{8} << 20U;  // Stop waiting for more once this much is held.
+  Duration batch_delay{0};                          // How long the first event may wait for others.
+  Duration checkpoint_interval = std::chrono::seconds(1);
+
+  [[nodiscard]] bool takes(const TableName& table) const { return !tables || tables->matches(table); }
+  // Those of its patterns that match none of the `captured` tables.
+  [[nodiscard]] std::vector<std::string> unmatched_patterns(std::span<const TableName> captured) const;
+};
+
+using ProgressHandler = std::function<void(const SinkId&, const Progress&)>;
+
+// Carries batches from a feed to one sink, and saves the sink's position behind it.
+//
+// Invariant: the stored position is between transactions, and the sink has committed everything up to it.
+// No event is numbered at or above the stored `seq_limit`, so numbers rise across any crash.
+class SinkRunner {
+ public:
+  struct Context {
+    PositionStore& store;
+    Feeds& feeds;
+    RunMode mode;
+    ProgressHandler on_progress;
+  };
+
+  // `checkpoint` is already stored.
+  SinkRunner(SinkId id, const SinkOptions& options, Sink& sink, Checkpoint checkpoint, Context context);
+
+  // Until the feed ends. After a failure, which is thrown, the stored position still holds.
+  Ending run();
+
+ private:
+  Ending pump();
+  void gather(BatchPtr batch);
+  // False if a stop came while the sink was failing.
+  [[nodiscard]] bool deliver();
+  void commit(const std::vector<SnapshotRequest>& granted = {});
+  void save(const std::vector<SnapshotRequest>& granted = {});
+  void look_after_position();
+  void remember(const Error& error) noexcept;
+
+  const SinkId id_;
+  const SinkOptions& options_;
+  Sink& sink_;
+  Context context_;
+  Checkpoint saved_;
+  Position position_;  // The end of what the sink has been given.
+  std::unique_ptr<Subscription> subscription_;
+  std::uint64_t next_seq_;
+
+  std::vector<BatchPtr> gathered_;
+  std::vector<Record> records_;  // Those of `gathered_` that the sink takes.
+  std::size_t gathered_bytes_ = 0;
+  Deadline deliver_by_ = Deadline::max();
+  Deadline commit_by_ = Deadline::max();
+  Deadline look_for_requests_by_;
+};
+
+// Marks the requested tables to be read again.
+void grant(const std::vector<SnapshotRequest>& requests, TableStates& tables);
+
+}  // namespace tailrace

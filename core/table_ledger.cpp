@@ -1,0 +1,161 @@
+#include "core/table_ledger.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/log.h"
+#include "core/text.h"
+#include "tailrace/error.h"
+
+namespace tailrace {
+namespace {
+
+bool awaits_first_row(const TableState& state) {
+  return state.phase == Phase::requested || state.phase == Phase::invalid || state.phase == Phase::unread;
+}
+
+// Only the name, the shape and what was announced outlive a change of phase.
+TableState in_phase(const TableState& state, Phase phase) {
+  return {.name = state.name, .shape = state.shape, .announced = state.announced, .phase = phase};
+}
+
+}  // namespace
+
+const ProjectionPtr& TableLedger::shown(const TableState& state) {
+  auto& [shape, projection] = projections_[state.name];
+  if (projection && shape == state.shape) return projection;
+  if (state.shape) {
+    projection = capture_.columns.project(*state.shape);
+  } else {
+    const Table bare{.name = state.name};
+    projection = std::make_shared<const Projection>(Projection{.table = bare, .fingerprint = bare.fingerprint()});
+  }
+  shape = state.shape;
+  return projection;
+}
+
+bool TableLedger::flows(const TableState& state) {
+  if (!state.shape || state.phase == Phase::invalid) return false;
+  return state.phase <= Phase::requested || !state.shape->key.empty();
+}
+
+void TableLedger::describe(const std::vector<TablePtr>& shapes, const Cause& cause) {
+  std::map<TableName, TableState> changed;
+  for (const TablePtr& shape : shapes) {
+    TableState state = copy_of(shape->name);
+    const bool known = std::exchange(state.shape, shape) == shape;
+    const ProjectionPtr& projection = shown(state);
+    if (std::exchange(state.announced, projection->fingerprint) != projection->fingerprint) {
+      cause.batch.add_notice(Op::ddl, projection, cause.origin, {.text = cause.sql});
+    } else if (known) {
+      continue;
+    }
+    changed.emplace(shape->name, std::move(state));
+  }
+  if (changed.size() == 1) states_.put(std::move(changed.begin()->second));
+  if (changed.size() <= 1) return;
+  // In one step, because each put() copies the list.
+  for (const TableStates::Entry& entry : states_.entries()) changed.try_emplace(entry->name, *entry);
+  std::vector<TableState> all;
+  all.reserve(changed.size());
+  for (auto& [name, state] : changed) all.push_back(std::move(state));
+  states_ = TableStates(std::move(all));
+}
+
+void TableLedger::create(const TableName& name, const Cause& cause) {
+  remove(name, cause);
+  states_.put({.name = name});
+}
+
+void TableLedger::remove(const TableName& name, const Cause& cause) {
+  const TableStates::Entry state = find(name);
+  if (!state) return;
+  if (state->announced != 0) {
+    cause.batch.add_notice(Op::ddl, shown({.name = name}), cause.origin, {.text = cause.sql, .table_gone = true});
+  }
+  states_.erase(name);
+  projections_.erase(name);
+}
+
+void TableLedger::truncate(const TableName& name, const Cause& cause) {
+  const TableStates::Entry state = find(name);
+  if (!state || state->phase == Phase::invalid) return;
+  if (state->announced != 0) cause.batch.add_notice(Op::truncate, shown(*state), cause.origin, {.text = "truncate"});
+  if (!state->drift.empty()) {
+    TableState mended = *state;
+    mended.drift.clear();
+    states_.put(std::move(mended));
+  }
+}
+
+void TableLedger::unlogged_change(const TableName& name, const std::string& reason, const Cause& cause) {
+  TableState state = copy_of(name);
+  if (state.phase == Phase::invalid) return;
+  if (awaits_first_row(state) || capture_.on_unlogged_change == UnloggedPolicy::reread) {
+    log::info(R"(pipeline "{}": {} will be read again: {})", capture_.pipeline, name.text(), reason);
+    invalidate(name);
+    return;
+  }
+  if (capture_.on_unlogged_change == UnloggedPolicy::stop) stop(name, reason);
+  cause.batch.add_notice(Op::drift, shown(state), cause.origin, {.text = reason});
+  if (std::exchange(state.drift, reason) == reason) return;
+  log::warn("pipeline \"{}\": {} has drifted: {}\n  to read it again: {}", capture_.pipeline, name.text(), reason,
+            capture_.command("snapshot", shell_word(TablePattern::exactly(name))));
+  states_.put(std::move(state));
+}
+
+void TableLedger::lose_track(const TableName& name, const std::string& what) {
+  const TableState state = copy_of(name);
+  if (!awaits_first_row(state)) stop(name, what);
+  // A table that was never announced has had no event, so there is nothing for a `t` to take back.
+  const bool untouched = state.phase == Phase::unread && state.announced == 0;
+  states_.put({.name = name, .announced = state.announced, .phase = untouched ? Phase::unread : Phase::invalid});
+}
+
+void TableLedger::clear_for_reading(const Cause& cause) {
+  std::vector<TableState> all;
+  bool changed = false;
+  for (const TableStates::Entry& entry : states_.entries()) {
+    const bool due = entry->shape && (entry->phase == Phase::requested || entry->phase == Phase::invalid);
+    if (due) cause.batch.add_notice(Op::truncate, shown(*entry), cause.origin, {.text = "reread"});
+    all.push_back(due ? in_phase(*entry, Phase::unread) : *entry);
+    changed |= due;
+  }
+  if (changed) states_ = TableStates(std::move(all));
+}
+
+void TableLedger::advance(const TableName& name, std::string resume_key, std::uint64_t rows,
+                          std::uint64_t rows_expected) {
+  TableState state = copy_of(name);
+  state.phase = Phase::reading;
+  state.resume_key = std::move(resume_key);
+  state.rows_read += rows;
+  state.rows_expected = std::max(rows_expected, state.rows_read);
+  states_.put(std::move(state));
+}
+
+void TableLedger::complete(const TableName& name, const Cause& cause) {
+  const TableState state = copy_of(name);
+  cause.batch.add_notice(Op::snapshot_end, shown(state), cause.origin);
+  TableState done = in_phase(state, Phase::complete);
+  done.drift = state.drift;  // A change during the read may have hit rows that were already sent.
+  states_.put(std::move(done));
+}
+
+void TableLedger::invalidate(const TableName& name) { states_.put(in_phase(copy_of(name), Phase::invalid)); }
+
+TableState TableLedger::copy_of(const TableName& name) const {
+  const TableStates::Entry state = find(name);
+  return state ? *state : TableState{.name = name};
+}
+
+void TableLedger::stop(const TableName& name, const std::string& what) const {
+  throw Error(ErrorKind::data_loss, fmt::format("cannot go on with {}: {}", name.text(), what),
+              {"no event from that point on has been delivered",
+               "to read the table again as it is now, and go on: " +
+                   capture_.command("snapshot", shell_word(TablePattern::exactly(name))),
+               "to read every table again: " + capture_.command("position", "reset"),
+               "to go on without it: remove it from the pipeline's `tables`"});
+}
+
+}  // namespace tailrace

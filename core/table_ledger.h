@@ -1,0 +1,70 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/batch.h"
+#include "core/change_source.h"
+#include "core/position.h"
+
+namespace tailrace {
+
+// A reader's account of its captured tables. Every change to a table's state goes through here, together with the
+// event that tells the sink of it, so a position and the events before it always agree.
+class TableLedger {
+ public:
+  // Where events go, and what caused them.
+  struct Cause {
+    Batch& batch;
+    Origin origin;
+    std::string_view sql;  // The statement, if there is one.
+  };
+
+  TableLedger(const Capture& capture, TableStates states) : capture_(capture), states_(std::move(states)) {}
+
+  [[nodiscard]] const TableStates& states() const { return states_; }
+  [[nodiscard]] TableStates::Entry find(const TableName& name) const { return states_.find(name); }
+
+  // How events show the table; without columns while its shape is not known.
+  [[nodiscard]] const ProjectionPtr& shown(const TableState& state);
+
+  // The sink is to get this table's changes. It is not while they could not be replayed on what it holds.
+  [[nodiscard]] static bool flows(const TableState& state);
+
+  // The tables have these shapes from here on. Sends `ddl` for each that the sink does not know so.
+  void describe(const std::vector<TablePtr>& shapes, const Cause& cause);
+
+  // A new, empty table, whose shape describe() will give.
+  void create(const TableName& name, const Cause& cause);
+  // The table is gone, or no longer captured.
+  void remove(const TableName& name, const Cause& cause);
+  void truncate(const TableName& name, const Cause& cause);
+
+  // Rows changed without events. Follows `on_unlogged_change`.
+  void unlogged_change(const TableName& name, const std::string& reason, const Cause& cause);
+
+  // Something happened to the table that the reader cannot follow. That is harmless if the table is yet to be read,
+  // and throws ErrorKind::data_loss otherwise.
+  void lose_track(const TableName& name, const std::string& what);
+
+  // Sends `t` for every table that is to be read again.
+  void clear_for_reading(const Cause& cause);
+  // A snapshot has sent `rows` more rows, up to `resume_key`.
+  void advance(const TableName& name, std::string resume_key, std::uint64_t rows, std::uint64_t rows_expected);
+  void complete(const TableName& name, const Cause& cause);
+  // What the sink holds of the table is of no use.
+  void invalidate(const TableName& name);
+
+ private:
+  [[nodiscard]] TableState copy_of(const TableName& name) const;
+  [[noreturn]] void stop(const TableName& name, const std::string& what) const;
+
+  const Capture& capture_;
+  TableStates states_;
+  std::map<TableName, std::pair<TablePtr, ProjectionPtr>> projections_;
+};
+
+}  // namespace tailrace
