@@ -1,0 +1,237 @@
+#include "sinks/file_sink.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/hash.h"
+#include "core/log.h"
+#include "core/text.h"
+#include "tailrace/error.h"
+
+namespace tailrace {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t flush_bytes = 256 << 10U;
+constexpr std::size_t probe_bytes = 4096;
+
+// Where the last whole line ends.
+std::uint64_t end_of_lines(const File& file) {
+  for (std::uint64_t end = file.size(); end > 0;) {
+    const std::uint64_t start = end - std::min<std::uint64_t>(end, flush_bytes);
+    const std::size_t newline = file.read(start, end - start).rfind('\n');
+    if (newline != std::string::npos) return start + newline + 1;
+    end = start;
+  }
+  return 0;
+}
+
+}  // namespace
+
+std::string FileSink::Receipt::text() const {
+  return fmt::format("file {} {} {} {} {}", first, last, length, tail, path);
+}
+
+std::optional<FileSink::Receipt> FileSink::Receipt::parse(std::string_view text) {
+  const std::vector<std::string_view> words = split(text, ' ');
+  if (words.size() != 6 || words[0] != "file") return std::nullopt;
+  const auto number = [&](std::size_t i) { return parse_number<std::uint64_t>(words[i]).value_or(0); };
+  return Receipt{.first = number(1), .last = number(2), .length = number(3), .tail = number(4), .path = number(5)};
+}
+
+FileSink::FileSink(fs::path path, std::uint64_t rotate_bytes, std::unique_ptr<Encoder> encoder)
+    : path_(std::move(path)), rotate_bytes_(rotate_bytes), encoder_(std::move(encoder)) {}
+
+template <typename Operation>
+void FileSink::guarded(Operation operation) const {
+  try {
+    operation();
+  } catch (const fs::filesystem_error& error) {
+    const bool full = error.code() == std::errc::no_space_on_device || error.code() == std::errc::file_too_large ||
+                      error.code().value() == EDQUOT;
+    throw Error(ErrorKind::sink, fmt::format("cannot write to {}: {}", path_.string(), error.code().message()),
+                {full ? "make room and run again: nothing is lost, and the file goes on where it ends"
+                      : "mend that or change the sink's `path`, and run again: nothing is lost"});
+  }
+}
+
+fs::path FileSink::rotated(std::uint64_t segment) const {
+  return path_.parent_path() / fmt::format("{}.{:06}{}", path_.stem().string(), segment, path_.extension().string());
+}
+
+fs::path FileSink::hidden(std::uint64_t segment) const {
+  return path_.parent_path() / fmt::format(".{}.{}.part", path_.filename().string(), segment);
+}
+
+File FileSink::open_locked(const fs::path& path) const {
+  File file(path, O_RDWR | O_CREAT | O_APPEND, 0666);
+  if (!file.try_lock()) {
+    throw Error(ErrorKind::unfit, fmt::format("another sink is writing to {}", path_.string()),
+                {"give each sink a `path` of its own"});
+  }
+  return file;
+}
+
+std::uint64_t FileSink::tail_hash(std::uint64_t length) const {
+  const std::uint64_t size = std::min<std::uint64_t>(length, probe_bytes);
+  return hash64(file_.read(length - size, size));
+}
+
+std::string FileSink::open(const std::string& receipt) {
+  guarded([&] {
+    create_folders(path_.parent_path(), 0777);
+    const std::uint64_t name = hash64(path_.filename().string());
+    std::optional<Receipt> stored = Receipt::parse(receipt);
+    if (stored && stored->path != name) stored.reset();
+    now_ = stored.value_or(Receipt{.path = name});
+    publish();  // The last run may have died between storing the receipt and renaming.
+    file_ = open_locked(path_);
+    remove_hidden();
+    if (stored) {
+      recover(*stored);
+    } else {
+      adopt();
+    }
+    while (fs::exists(rotated(now_.first))) now_.last = ++now_.first;
+    now_.length = file_.size();
+    file_.sync();
+    sync_parent(path_);
+    now_.tail = tail_hash(now_.length);
+    committed_ = now_;
+  });
+  return now_.text();
+}
+
+void FileSink::recover(const Receipt& stored) {
+  const std::uint64_t size = file_.size();
+  if (size == 0 && stored.length > 0) {
+    log::warn("{} was moved away or emptied, and starts again with the events that follow those it had",
+              path_.string());
+    return;
+  }
+  const std::string beyond = file_.read(stored.length, probe_bytes);
+  const std::size_t line_end = beyond.find('\n');
+  // A power loss can leave zeros where the unsynced lines were.
+  const bool foreign = line_end != std::string::npos && beyond.find('\0') > line_end &&
+                       !encoder_->recognizes(std::string_view(beyond).substr(0, line_end));
+  if (size < stored.length || tail_hash(stored.length) != stored.tail || foreign) {
+    throw Error(ErrorKind::sink, fmt::format("something else has changed {} since this sink wrote it", path_.string()),
+                {"to go on in a new file: move this one away",
+                 "to have every row written again: move it away, and reset the sink with `tailrace position`"});
+  }
+  if (size > stored.length) {
+    log::info("{}: cutting {} bytes that were not committed; their events come again", path_.string(),
+              size - stored.length);
+    file_.truncate(stored.length);
+  }
+}
+
+// The file is not known to be ours, so only the torn end of an event may go.
+void FileSink::adopt() {
+  const std::uint64_t end = end_of_lines(file_);
+  const std::string rest = file_.read(end, probe_bytes);
+  if (rest.empty()) return;
+  if (encoder_->recognizes(rest)) {
+    file_.truncate(end);
+  } else {
+    file_.write("\n");
+  }
+}
+
+void FileSink::write(std::span<const Record> records, std::uint64_t first_seq) {
+  guarded([&] {
+    std::size_t written = 0;  // Of the buffer.
+    const auto write_up_to = [&](std::size_t end) {
+      file_.write(buffer_.view().substr(written, end - written));
+      now_.length += end - written;
+      written = end;
+    };
+    for (const Record& record : records) {
+      const std::size_t line_start = buffer_.size();
+      encoder_->encode(record, first_seq++, buffer_);
+      if (rotate_bytes_ != 0 && now_.length + buffer_.size() - written > rotate_bytes_) {
+        write_up_to(line_start);
+        if (now_.length > 0) rotate();
+      }
+      if (buffer_.size() >= flush_bytes || &record == &records.back()) {
+        write_up_to(buffer_.size());
+        buffer_.clear();
+        written = 0;
+      }
+    }
+  });
+}
+
+void FileSink::rotate() {
+  file_.sync();
+  File next = open_locked(hidden(now_.last + 1));
+  if (now_.last++ == now_.first) visible_ = std::move(file_);
+  file_ = std::move(next);
+  now_.length = 0;
+}
+
+std::string FileSink::commit(const Position& /*position*/) {
+  guarded([&] {
+    if (now_.last == committed_.last && now_.length == committed_.length) return;
+    file_.sync();
+    if (now_.last != now_.first) sync_parent(path_);
+    now_.tail = tail_hash(now_.length);
+    committed_ = now_;
+  });
+  return now_.text();
+}
+
+void FileSink::committed() {
+  guarded([&] {
+    publish();
+    committed_ = now_;
+  });
+}
+
+// Can be repeated after a crash at any point, because the last segment gets its name last.
+void FileSink::publish() {
+  if (now_.last != now_.first && fs::exists(hidden(now_.last))) {
+    for (std::uint64_t segment = now_.first; segment < now_.last; ++segment) {
+      const fs::path from = segment == now_.first ? path_ : hidden(segment);
+      if (!fs::exists(from)) continue;
+      if (fs::exists(rotated(segment))) {
+        throw Error(ErrorKind::sink, fmt::format("{} is in the way of a rotated file", rotated(segment).string()),
+                    {"move it away and run again: nothing is lost"});
+      }
+      fs::rename(from, rotated(segment));
+    }
+    sync_parent(path_);
+    fs::rename(hidden(now_.last), path_);
+    sync_parent(path_);
+  }
+  now_.first = now_.last;
+  visible_ = File();
+}
+
+void FileSink::remove_hidden() const {
+  const std::string prefix = "." + path_.filename().string() + ".";
+  for (const fs::directory_entry& entry : fs::directory_iterator(fs::absolute(path_).parent_path())) {
+    const std::string stem = entry.path().stem().string();
+    if (entry.path().extension() == ".part" && stem.starts_with(prefix) &&
+        parse_number<std::uint64_t>(std::string_view(stem).substr(prefix.size()))) {
+      fs::remove(entry.path());
+    }
+  }
+}
+
+void FileSink::abandon() noexcept {
+  // Without a commit to go back to, or with one that may or may not be stored, it is left to the next open().
+  if (committed_.path == 0 || committed_.first != committed_.last) return;
+  try {
+    const File& file = visible_.is_open() ? visible_ : file_;
+    if (file.size() > committed_.length) file.truncate(committed_.length);
+    if (now_.last != now_.first) remove_hidden();
+  } catch (const std::exception& error) {
+    log::warn("{} ends in uncommitted lines, which the next run removes: {}", path_.string(), error.what());
+  }
+}
+
+}  // namespace tailrace

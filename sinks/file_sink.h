@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+
+#include "core/file.h"
+#include "core/sink.h"
+#include "sinks/encoder.h"
+
+namespace tailrace {
+
+// Appends lines to a file, exactly once.
+//
+// Invariant: the receipt stored with a position gives the file's length at that position, and the file was synced
+// before it was stored. Opening cuts off whatever lies beyond, and the source sends that again.
+//
+// Rotation splits the output into numbered segments. The file at the path is always one of them. Later ones grow under
+// hidden names until a commit covers them, so a file under its final name is complete and never changes.
+class FileSink final : public Sink {
+ public:
+  // With a `rotate_bytes` of 0 it does not rotate.
+  FileSink(std::filesystem::path path, std::uint64_t rotate_bytes, std::unique_ptr<Encoder> encoder);
+
+  [[nodiscard]] std::string open(const std::string& receipt) override;
+  void write(std::span<const Record> records, std::uint64_t first_seq) override;
+  [[nodiscard]] std::string commit(const Position& position) override;
+  void committed() override;
+  void abandon() noexcept override;
+
+ private:
+  struct Receipt {
+    std::uint64_t first = 1;   // The segment at the path.
+    std::uint64_t last = 1;    // The segment being written. Those after `first` are hidden.
+    std::uint64_t length = 0;  // Of the last segment.
+    std::uint64_t tail = 0;    // A hash of its last bytes, to know the file again.
+    std::uint64_t path = 0;    // A hash of the file's name.
+
+    [[nodiscard]] std::string text() const;
+    [[nodiscard]] static std::optional<Receipt> parse(std::string_view text);
+  };
+
+  template <typename Operation>
+  void guarded(Operation operation) const;
+
+  [[nodiscard]] std::filesystem::path rotated(std::uint64_t segment) const;
+  [[nodiscard]] std::filesystem::path hidden(std::uint64_t segment) const;
+  [[nodiscard]] File open_locked(const std::filesystem::path& path) const;
+  void recover(const Receipt& stored);
+  void adopt();
+  void rotate();
+  void publish();
+  void remove_hidden() const;
+  [[nodiscard]] std::uint64_t tail_hash(std::uint64_t length) const;
+
+  const std::filesystem::path path_;
+  const std::uint64_t rotate_bytes_;
+  const std::unique_ptr<Encoder> encoder_;
+  File file_;     // The segment being written.
+  File visible_;  // The file at the path, while another is being written.
+  Receipt now_;
+  Receipt committed_;
+  Buffer buffer_;
+};
+
+}  // namespace tailrace

@@ -1,0 +1,152 @@
+#include "sinks/json_encoder.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <charconv>
+#include <cstring>
+
+#include "sinks/json.h"
+
+namespace tailrace {
+namespace {
+
+constexpr std::array<std::string_view, 8> op_fields = {R"(,"op":"r")",   R"(,"op":"c")",    R"(,"op":"u")",
+                                                       R"(,"op":"d")",   R"(,"op":"t")",    R"(,"op":"snapshot_end")",
+                                                       R"(,"op":"ddl")", R"(,"op":"drift")"};
+
+// Shapes that are no longer in use are forgotten all at once.
+constexpr std::size_t most_cached_tables = 50'000;
+
+char* put(char* out, std::string_view text) {
+  std::memcpy(out, text.data(), text.size());
+  return out + text.size();
+}
+
+template <typename Integer>
+char* put_number(char* out, Integer number) {
+  return std::to_chars(out, out + 20, number).ptr;
+}
+
+// Members are written each after a comma. The first one's becomes the opening brace.
+char* close_object(char* start, char* out) {
+  if (out == start) ++out;
+  *start = '{';
+  *out++ = '}';
+  return out;
+}
+
+std::string schema_of(const Table& table) {
+  std::vector<std::string> key;
+  key.reserve(table.key.size());
+  for (const KeyPart& part : table.key) key.push_back(json::quote(table.columns[part.column].name));
+  std::vector<std::string> columns;
+  columns.reserve(table.columns.size());
+  for (const Column& column : table.columns) {
+    columns.push_back(fmt::format(R"({{"name":{},"type":{},"kind":"{}","nullable":{}}})", json::quote(column.name),
+                                  json::quote(column.type), kind_name(column.kind), column.nullable));
+  }
+  return fmt::format(R"({{"key":[{}],"columns":[{}]}})", join(key, ","), join(columns, ","));
+}
+
+std::string notice_fields(const Record& record) {
+  const Notice& notice = *record.notice;
+  const std::string text = notice.text.empty() ? "null" : json::quote(notice.text);
+  if (record.op == Op::snapshot_end) return {};
+  if (record.op != Op::ddl) return R"(,"reason":)" + text;
+  return fmt::format(R"(,"sql":{},"schema":{})", text, notice.table_gone ? "null" : schema_of(record.table()));
+}
+
+}  // namespace
+
+JsonEncoder::JsonEncoder(std::string_view pipeline, std::string_view strategy)
+    : pipeline_(R"(,"source":{"pipeline":)" + json::quote(pipeline)), strategy_(json::quote(strategy)) {}
+
+bool JsonEncoder::recognizes(std::string_view line) const {
+  return line.starts_with(R"({"id":")") && contains(line, pipeline_);
+}
+
+const JsonEncoder::Fragments& JsonEncoder::fragments_of(const Projection& shown) {
+  if (last_ != nullptr && last_->fingerprint == shown.fingerprint) return *last_;
+  if (tables_.size() > most_cached_tables) tables_.clear();
+  const auto [entry, is_new] = tables_.try_emplace(shown.fingerprint);
+  Fragments& fragments = entry->second;
+  if (is_new) {
+    const TableName& name = shown.table.name;
+    fragments.fingerprint = shown.fingerprint;
+    fragments.source =
+        fmt::format(R"({},"strategy":{},"db":{}{},"table":{},"ts_ms":)", pipeline_, strategy_, json::quote(name.db),
+                    name.schema.empty() ? "" : R"(,"schema":)" + json::quote(name.schema), json::quote(name.table));
+    fragments.most_bytes = 256 + fragments.source.size();
+    for (const Column& column : shown.table.columns) {
+      fragments.most_bytes += 3 * fragments.names.emplace_back("," + json::quote(column.name) + ":").size();
+    }
+  }
+  last_ = &fragments;
+  return fragments;
+}
+
+std::size_t JsonEncoder::most_bytes(const Record& record, const Fragments& fragments) {
+  std::size_t bytes = fragments.most_bytes + record.origin->tx.size();
+  if (!record.is_row()) return bytes;
+  for (const KeyPart& part : record.table().key) bytes += json::most_bytes(record.key_value(part.column));
+  for (const Value* row : {record.before, record.after}) {
+    for (std::size_t i = 0; row != nullptr && i < fragments.names.size(); ++i) bytes += json::most_bytes(row[i]);
+  }
+  return bytes;
+}
+
+void JsonEncoder::encode(const Record& record, std::uint64_t seq, Buffer& out) {
+  const Fragments& fragments = fragments_of(*record.shown);
+  const Origin& origin = *record.origin;
+  char* at = out.reserve(most_bytes(record, fragments));
+  at = put(at, R"({"id":")");
+  at = put(at, {origin.id.data(), origin.id.size()});
+  *at++ = '.';
+  at = put_number(at, record.ordinal);
+  at = put(at, R"(","seq":)");
+  at = put_number(at, seq);
+  at = put(at, op_fields[static_cast<std::size_t>(record.op)]);
+  at = put(at, fragments.source);
+  at = put_number(at, origin.ts_ms);
+  if (origin.tx.empty()) {
+    at = put(at, R"(,"tx":null},"key":)");
+  } else {
+    at = put(at, R"(,"tx":")");
+    at = put(at, origin.tx);
+    at = put(at, R"("},"key":)");
+  }
+  at = write_key(at, record, fragments);
+  at = put(at, R"(,"before":)");
+  at = write_image(at, record.before, fragments);
+  at = put(at, R"(,"after":)");
+  at = write_image(at, record.after, fragments);
+  if (record.is_row()) {
+    out.keep(put(at, "}\n"));
+  } else {
+    out.keep(at);
+    out.append(notice_fields(record) + "}\n");
+  }
+}
+
+char* JsonEncoder::write_key(char* out, const Record& record, const Fragments& fragments) {
+  if (!record.is_row() || record.table().key.empty()) return put(out, "null");
+  char* const start = out;
+  for (const KeyPart& part : record.table().key) {
+    const Value& value = record.key_value(part.column);
+    if (!value.is_absent()) out = json::write_value(put(out, fragments.names[part.column]), value);
+  }
+  return close_object(start, out);
+}
+
+char* JsonEncoder::write_image(char* out, const Value* row, const Fragments& fragments) {
+  if (row == nullptr) return put(out, "null");
+  char* const start = out;
+  for (const std::string& name : fragments.names) {
+    const Value& value = *row++;
+    if (!value.is_absent()) out = json::write_value(put(out, name), value);
+  }
+  return close_object(start, out);
+}
+
+}  // namespace tailrace

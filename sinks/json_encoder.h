@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "sinks/encoder.h"
+
+namespace tailrace {
+
+// The "tailrace" format of docs/events.md.
+class JsonEncoder final : public Encoder {
+ public:
+  JsonEncoder(std::string_view pipeline, std::string_view strategy);
+
+  void encode(const Record& record, std::uint64_t seq, Buffer& out) override;
+  [[nodiscard]] bool recognizes(std::string_view line) const override;
+
+ private:
+  // The text that is the same in every event of a table.
+  struct Fragments {
+    std::uint64_t fingerprint = 0;
+    std::string source;              // Up to the value of ts_ms.
+    std::vector<std::string> names;  // ,"name":
+    std::size_t most_bytes = 0;      // Of an event without its values and its transaction.
+  };
+
+  [[nodiscard]] const Fragments& fragments_of(const Projection& shown);
+  [[nodiscard]] static std::size_t most_bytes(const Record& record, const Fragments& fragments);
+  static char* write_key(char* out, const Record& record, const Fragments& fragments);
+  static char* write_image(char* out, const Value* row, const Fragments& fragments);
+
+  std::string pipeline_;  // ,"source":{"pipeline":"name"
+  std::string strategy_;
+  std::unordered_map<std::uint64_t, Fragments> tables_;
+  const Fragments* last_ = nullptr;
+};
+
+}  // namespace tailrace

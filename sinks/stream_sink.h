@@ -1,0 +1,33 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+#include "core/file.h"
+#include "core/sink.h"
+#include "sinks/encoder.h"
+
+namespace tailrace {
+
+// Writes lines to standard output, or to a named pipe or a device: at least once, since nothing can be taken back.
+class StreamSink final : public Sink {
+ public:
+  // Without a path, standard output.
+  StreamSink(std::filesystem::path path, std::unique_ptr<Encoder> encoder);
+
+  [[nodiscard]] std::string open(const std::string& receipt) override;
+  void write(std::span<const Record> records, std::uint64_t first_seq) override;
+  [[nodiscard]] std::string commit(const Position& position) override;
+
+ private:
+  void flush();
+  void await_reader() const;
+  [[noreturn]] void fail(const std::error_code& error) const;
+
+  const std::filesystem::path path_;
+  const std::unique_ptr<Encoder> encoder_;
+  File file_;
+  Buffer buffer_;
+};
+
+}  // namespace tailrace

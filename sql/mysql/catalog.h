@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/table.h"
+#include "core/table_filter.h"
+#include "sql/mysql/session.h"
+
+namespace tailrace::mysql {
+
+// A foreign key whose action changes the rows of `table` when another table changes.
+struct Cascade {
+  TableName table;
+  std::string constraint;
+  std::string actions;  // Such as "ON DELETE CASCADE".
+};
+
+// What a server says of its tables now. It needs only SELECT, and shows only the tables that the account may read.
+class Catalog {
+ public:
+  explicit Catalog(Session& session);
+
+  // The server compares names of tables and databases without case.
+  [[nodiscard]] bool folds_names() const { return folds_names_; }
+  // The one spelling under which the server knows a name.
+  [[nodiscard]] std::string fold(std::string_view name);
+
+  [[nodiscard]] std::vector<std::string> databases();
+
+  // The base tables that match, in order. A wildcard does not reach into the server's own databases.
+  [[nodiscard]] std::vector<TableName> tables(const TableFilter& filter);
+
+  // Those of `names` that are base tables.
+  [[nodiscard]] std::vector<Table> describe(std::span<const TableName> names);
+
+  // Returns once no DDL on the table is between being logged and taking effect. False if there is no such table.
+  // Throws a denial unless every column may be read.
+  bool settle(const TableName& name);
+
+  [[nodiscard]] std::uint64_t estimate_rows(const TableName& name);
+  [[nodiscard]] std::vector<Cascade> cascades(std::span<const TableName> names);
+
+ private:
+  struct Index;
+
+  void describe_database(std::span<const TableName> names, std::vector<Table>& tables);
+  void choose_key(Table& table, std::vector<Index> indexes);
+
+  Session& session_;
+  bool folds_names_;
+};
+
+// The filter takes the table, and does not reach it through a wildcard if it is one of the server's own.
+[[nodiscard]] bool is_captured(const TableFilter& filter, const TableName& name);
+
+}  // namespace tailrace::mysql

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/arena.h"
+#include "core/table.h"
+#include "sql/mysql/charset.h"
+#include "sql/mysql/column_type.h"
+#include "tailrace/value.h"
+
+namespace tailrace::mysql {
+
+// Reads a table's rows exactly, spelled as every other path spells them: it writes the queries, and turns their
+// fields into values. It selects no column that events do not show.
+class TableScan {
+ public:
+  // Throws ErrorKind::unfit for a column of a type that it does not know.
+  TableScan(ProjectionPtr shown, Charsets& charsets);
+
+  // The table can be read in chunks. Otherwise it has to be read in one piece.
+  [[nodiscard]] static bool is_pageable(const Table& table) { return !table.key_index.empty(); }
+
+  // A statement for the reading session, once.
+  [[nodiscard]] static std::string_view session_settings();
+
+  [[nodiscard]] std::string select_all() const { return select_; }
+  // Up to `limit` rows in key order, after the one that resume_key() gave `after` for, or from the start.
+  [[nodiscard]] std::string select_chunk(std::string_view after, std::size_t limit) const;
+
+  // One value for each shown column.
+  [[nodiscard]] const Value* decode(std::span<const std::string_view> row, Arena& arena) const;
+
+  // The fields of a row that resume_key() needs.
+  void copy_key_fields(std::span<const std::string_view> row, std::vector<std::string>& fields) const;
+  // The key as SQL literals, which compare exactly as the stored values do.
+  [[nodiscard]] std::string resume_key(std::span<const std::string> fields) const;
+
+ private:
+  struct Field {
+    ColumnType type;
+    Charset* charset = nullptr;
+  };
+
+  [[nodiscard]] std::string compare(const KeyPart& part, bool equal, std::string_view literal) const;
+
+  ProjectionPtr shown_;
+  std::vector<Field> fields_;
+  std::vector<std::size_t> key_fields_;  // For each key part, its place in a selected row.
+  std::string select_;
+};
+
+// Throws ErrorKind::unfit if the column's type is not one that tailrace can spell.
+[[nodiscard]] ColumnType known_type(const TableName& table, const Column& column);
+
+}  // namespace tailrace::mysql

@@ -1,0 +1,96 @@
+#include "sql/url.h"
+
+#include <fmt/core.h>
+
+#include "core/text.h"
+#include "tailrace/error.h"
+
+namespace tailrace {
+namespace {
+
+[[noreturn]] void reject(std::string_view why) {
+  throw Error(ErrorKind::unfit, fmt::format("the database URL {}", why),
+              {"write it as mysql://USER:PASSWORD@HOST:PORT/DATABASE",
+               "percent-encode / ? and % in a password (%2F, %3F, %25), or give it as `password` in the config"});
+}
+
+std::string decode(std::string_view text) {
+  std::string decoded;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (text[i] != '%') {
+      decoded += text[i];
+      continue;
+    }
+    const auto byte = from_hex(text.substr(i + 1, 2));
+    if (!byte || byte->empty() || byte->front() == '\0') reject("has a % that is not followed by a character's code");
+    decoded += *byte;
+    i += 2;
+  }
+  return decoded;
+}
+
+// Removes and returns what follows the first `separator`.
+std::optional<std::string_view> cut(std::string_view& text, char separator) {
+  const std::size_t at = text.find(separator);
+  if (at == std::string_view::npos) return std::nullopt;
+  const std::string_view rest = text.substr(at + 1);
+  text = text.substr(0, at);
+  return rest;
+}
+
+void parse_address(std::string_view address, DatabaseUrl& url) {
+  std::optional<std::string_view> port;
+  if (address.starts_with('[')) {
+    const auto rest = cut(address, ']');
+    if (!rest || (!rest->empty() && !rest->starts_with(':'))) reject("has a malformed IPv6 address");
+    address.remove_prefix(1);
+    if (!rest->empty()) port = rest->substr(1);
+  } else {
+    port = cut(address, ':');
+  }
+  url.host = address.empty() ? "localhost" : decode(address);
+  url.port = url.database == Database::mysql ? 3306 : 5432;
+  if (port) url.port = parse_number<std::uint16_t>(*port).value_or(0);
+  if (url.port == 0) reject("has a port that is not a number from 1 to 65535");
+}
+
+}  // namespace
+
+bool DatabaseUrl::looks_like(std::string_view text) { return contains(text, "://") || text.starts_with("sqlite:"); }
+
+DatabaseUrl DatabaseUrl::parse(std::string_view text) {
+  DatabaseUrl url;
+  std::string_view head = trim(text);
+  std::string_view rest = cut(head, ':').value_or("");
+  const std::string scheme = to_lower(head);
+  if (scheme == "sqlite") {
+    url.database = Database::sqlite;
+    url.name = rest.starts_with("//") ? rest.substr(2) : rest;
+    if (url.name.empty()) reject("names no file");
+    return url;
+  }
+  if (scheme == "postgres" || scheme == "postgresql") url.database = Database::postgres;
+  if ((url.database == Database::mysql && scheme != "mysql" && scheme != "mariadb") || !rest.starts_with("//")) {
+    reject("does not start with mysql://, mariadb://, postgres://, postgresql:// or sqlite:");
+  }
+  rest.remove_prefix(2);
+  const std::string_view query = cut(rest, '?').value_or("");
+  const std::string_view path = cut(rest, '/').value_or("");
+  // Otherwise a piece of the password would be taken for a host, a name or a parameter, and show in a message.
+  if (contains(path, "@") || contains(query, "@")) reject("has an @ after its host (within a name, write it as %40)");
+  if (const std::size_t at = rest.rfind('@'); at != std::string_view::npos) {
+    std::string_view user = rest.substr(0, at);
+    if (const auto password = cut(user, ':')) url.password = decode(*password);
+    url.user = decode(user);
+    rest.remove_prefix(at + 1);
+  }
+  parse_address(rest, url);
+  url.name = decode(path.ends_with('/') ? path.substr(0, path.size() - 1) : path);
+  for (std::string_view name : split(query, '&')) {
+    const std::string_view value = cut(name, '=').value_or("");
+    if (!name.empty()) url.parameters.emplace_back(decode(name), decode(value));
+  }
+  return url;
+}
+
+}  // namespace tailrace
