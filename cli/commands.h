@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tailrace/engine.h"
+
+namespace tailrace::cli {
+
+// The command line, parsed. Each command looks at its own part.
+struct Arguments {
+  RunOptions run;
+  Selection selection;
+  bool dry_run = false;
+  bool json = false;
+  std::vector<std::string> tables;
+  std::string action;
+  std::string where;
+};
+
+// Each returns the exit code, or throws Error.
+int run(const Config& config, const Arguments& arguments);
+int check(const Config& config, const Arguments& arguments);
+int install(const Config& config, const Arguments& arguments);
+int uninstall(const Config& config, const Arguments& arguments);
+int status(const Config& config, const Arguments& arguments);
+int snapshot(const Config& config, const Arguments& arguments);
+int position(const Config& config, const Arguments& arguments);
+
+void print_json(const std::vector<SinkStatus>& sinks);
+
+}  // namespace tailrace::cli

@@ -1,0 +1,146 @@
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <csignal>
+#include <cstdio>
+#include <map>
+#include <tuple>
+
+#include "cli/commands.h"
+#include "core/text.h"
+#include "core/units.h"
+
+namespace tailrace::cli {
+namespace {
+
+using Command = int (*)(const Config&, const Arguments&);
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", "tailrace " TAILRACE_VERSION);
+    app_.require_subcommand(1);
+    app_.footer(
+        "Exit codes: 0 done, 2 usage, config or source unfit, 3 going on would lose data,\n"
+        "4 a temporary failure outlasted its retries, 5 a sink cannot deliver, 70 a bug.");
+
+    CLI::App& capture = add("run", "Capture changes, until stopped", run);
+    capture.add_flag("--once", arguments_.run.once, "Deliver what is committed by now, save the position and exit");
+    capture.add_flag("--install", arguments_.run.install, "First create what the strategy needs in the source");
+    capture.add_option("--timeout", timeout_,
+                       "Stop after this long, such as 90s; with --once, exit with 4 if not done");
+    add("check", "Report every problem, each with its remedy; changes nothing", check);
+    for (CLI::App* command : {&add("install", "Create what the strategy needs in the source", install),
+                              &add("uninstall", "Remove what tailrace keeps in the source", uninstall)}) {
+      command->add_flag("--dry-run", arguments_.dry_run, "Only print the SQL");
+    }
+    CLI::App& report = with_selection(add("status", "Show positions, lag, snapshot progress and warnings", status));
+    CLI::App& reread = with_selection(add("snapshot", "Have tables read again", snapshot));
+    reread.add_option("TABLE", arguments_.tables, "Names or globs")->required();
+    CLI::App& move = with_selection(add("position", "Look at or move a sink's position", position));
+    move.add_option("ACTION", arguments_.action, "Look, move to WHERE, start over, or retire a sink")
+        ->required()
+        ->check(CLI::IsMember({"show", "set", "reset", "drop"}));
+    move.add_option("WHERE", arguments_.where,
+                    "For set: now, earliest, FILE:OFFSET, a GTID set, or a time with its zone");
+    for (CLI::App* command : {&report, &move}) command->add_flag("--json", arguments_.json, "Print JSON");
+  }
+
+  int execute(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::Success& request) {
+      return app_.exit(request);
+    } catch (const CLI::ParseError& error) {
+      throw usage_error(error, argc > 1 ? argv[1] : "");
+    }
+    if (timeout_) {
+      arguments_.run.timeout = parse_duration(*timeout_);
+      if (!arguments_.run.timeout)
+        throw Error(ErrorKind::unfit, "--timeout is not a duration", {"give a unit: 500ms, 90s, 2h"});
+    }
+    const CLI::App& command = *app_.get_subcommands().front();
+    return commands_.at(command.get_name())(config_for(command), arguments_);
+  }
+
+ private:
+  static constexpr const char* url_group = "With a URL in place of a config file";
+
+  CLI::App& add(const std::string& name, const std::string& description, Command function) {
+    commands_[name] = function;
+    CLI::App& command = *app_.add_subcommand(name, description);
+    command.add_option("CONFIG", quick_.url, "A config file, or a database's URL")->required();
+    command.add_option("--table", quick_.tables, "A table or glob to capture; default: all in the URL's database")
+        ->allow_extra_args(false)
+        ->group(url_group);
+    command.add_option("--strategy", quick_.strategy, "How to capture; default: log")->group(url_group);
+    command.add_flag("--snapshot", quick_.snapshot, "First read the rows that exist")->group(url_group);
+    command.add_option("--start", quick_.start, "Where to start if there is no position; default: now")
+        ->group(url_group);
+    command.add_option("--state", state_, "A folder that keeps the position between runs")->group(url_group);
+    return command;
+  }
+
+  CLI::App& with_selection(CLI::App& command) {
+    command.add_option("--pipeline", arguments_.selection.pipeline, "Only this pipeline");
+    command.add_option("--sink", arguments_.selection.sink, "Only this sink");
+    return command;
+  }
+
+  Config config_for(const CLI::App& command) {
+    if (Config::is_url(quick_.url)) {
+      if (state_) quick_.state = *state_;
+      return Config::from_url(quick_);
+    }
+    for (const CLI::Option* option : command.get_options()) {
+      if (option->get_group() != url_group || option->count() == 0) continue;
+      throw Error(ErrorKind::unfit, option->get_name() + " goes with a URL, not with a config file",
+                  {"set it in the config file"});
+    }
+    if (contains(quick_.url, "@") && !std::filesystem::exists(quick_.url)) {
+      throw Error(ErrorKind::unfit, "CONFIG is neither a file nor a URL", {"a URL starts with mysql://"});
+    }
+    return Config::from_file(quick_.url);
+  }
+
+  // The parser's message repeats arguments that it did not expect, and one of them may hold a password.
+  [[nodiscard]] Error usage_error(const CLI::ParseError& error, const std::string& first) const {
+    if (!commands_.contains(first)) {
+      std::vector<std::string> names;
+      for (const auto& [name, function] : commands_) names.push_back(name);
+      return {ErrorKind::unfit,
+              "the first argument must be a command: " + join(names, ", "),
+              {"`tailrace --help` describes them"}};
+    }
+    return {ErrorKind::unfit,
+            contains(error.what(), "@") ? "there is an argument too many, or in the wrong place" : error.what(),
+            {fmt::format("`tailrace {} --help` lists the arguments", first)}};
+  }
+
+  CLI::App app_{"tailrace: change data capture that is never silently wrong", "tailrace"};
+  std::map<std::string, Command> commands_;
+  Arguments arguments_;
+  Config::Quick quick_;
+  std::optional<std::string> state_;
+  std::optional<std::string> timeout_;
+};
+
+}  // namespace
+}  // namespace tailrace::cli
+
+int main(int argc, char** argv) {
+  using tailrace::Error;
+  // Both are errors that the writer can explain.
+  std::ignore = std::signal(SIGPIPE, SIG_IGN);
+  std::ignore = std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    const int code = tailrace::cli::CommandLine().execute(argc, argv);
+    if (std::fflush(stdout) != 0) throw Error(tailrace::ErrorKind::sink, "cannot write to standard output");
+    return code;
+  } catch (...) {
+    const Error error = Error::current();
+    std::ignore = std::fputs(("error: " + tailrace::printable(error.describe()) + "\n").c_str(), stderr);
+    return static_cast<int>(error.kind());
+  }
+}

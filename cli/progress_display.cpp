@@ -1,0 +1,83 @@
+#include "cli/progress_display.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <tuple>
+
+#include "core/log.h"
+#include "core/text.h"
+
+namespace tailrace::cli {
+namespace {
+
+constexpr std::size_t bar_width = 24;
+constexpr std::size_t most_bars = 8;
+
+std::string describe(const std::string& sink, const Progress& progress) {
+  if (progress.task == Progress::Task::catch_up) {
+    if (progress.finished) return fmt::format("{}: caught up with {} of log", sink, format_size(progress.total));
+    return fmt::format("{}: catching up, {} of {}", sink, format_size(progress.done), format_size(progress.total));
+  }
+  if (progress.finished)
+    return fmt::format("{}: snapshot of {} is complete, {}", sink, progress.table, counted(progress.done, "row"));
+  return fmt::format("{}: snapshot of {}, {} of about {} rows", sink, progress.table, progress.done, progress.total);
+}
+
+std::size_t terminal_width() {
+  winsize size{};
+  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 1 ? size.ws_col : 80;
+}
+
+}  // namespace
+
+ProgressDisplay::ProgressDisplay(bool bars) : bars_(bars) {
+  if (!bars_) return;
+  set_log_handler([this](Severity severity, std::string_view message) {
+    const std::scoped_lock lock(mutex_);
+    redraw(log::line(severity, message));
+  });
+}
+
+ProgressDisplay::~ProgressDisplay() {
+  if (!bars_) return;
+  set_log_handler({});
+  tasks_.clear();
+  redraw({});
+}
+
+void ProgressDisplay::show(const std::string& sink, const Progress& progress) {
+  const std::scoped_lock lock(mutex_);
+  const Deadline now = Clock::now();
+  Task& task = tasks_[{sink, progress.task}];
+  task.text = describe(sink, progress);
+  task.fraction = static_cast<double>(progress.done) /
+                  static_cast<double>(std::max({progress.total, progress.done, std::uint64_t{1}}));
+  std::string line;
+  if (progress.finished || (!bars_ && now >= task.next_line)) {
+    line = log::line(Severity::info, task.text);
+    task.next_line = now + std::chrono::seconds(5);
+  }
+  if (progress.finished) tasks_.erase({sink, progress.task});
+  if (!line.empty() || (bars_ && now >= next_redraw_)) redraw(line);
+}
+
+void ProgressDisplay::redraw(const std::string& lines) {
+  // Up over the bars, and clear from there down.
+  std::string out = (drawn_ > 0 ? fmt::format("\x1b[{}A\r\x1b[J", drawn_) : "") + lines;
+  drawn_ = 0;
+  for (const auto& [key, task] : tasks_) {
+    if (!bars_ || drawn_ == most_bars) break;
+    const auto filled = static_cast<std::size_t>(task.fraction * bar_width);
+    const std::string bar = fmt::format("[{:<{}}] {:3.0f}% {}", std::string(filled, '#'), bar_width,
+                                        task.fraction * 100, printable(task.text, false));
+    out += to_valid_utf8(bar.substr(0, terminal_width() - 1)) + "\n";  // A line that wraps could not be cleared.
+    ++drawn_;
+  }
+  std::ignore = std::fputs(out.c_str(), stderr);
+  next_redraw_ = Clock::now() + Duration(100);
+}
+
+}  // namespace tailrace::cli

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <string>
+
+#include "core/units.h"
+#include "tailrace/report.h"
+
+namespace tailrace::cli {
+
+// Shows progress on standard error: as a bar for each task below the log's lines, or else as a line now and then.
+// While it has bars it is the process's log handler. Thread-safe.
+class ProgressDisplay {
+ public:
+  explicit ProgressDisplay(bool bars);
+  ProgressDisplay(const ProgressDisplay&) = delete;
+  ProgressDisplay& operator=(const ProgressDisplay&) = delete;
+  ~ProgressDisplay();
+
+  void show(const std::string& sink, const Progress& progress);
+
+ private:
+  struct Task {
+    std::string text;
+    double fraction = 0;
+    Deadline next_line;
+  };
+
+  // Puts `lines` where the bars were, and the bars below them.
+  void redraw(const std::string& lines);
+
+  const bool bars_;
+  std::mutex mutex_;
+  std::map<std::pair<std::string, Progress::Task>, Task> tasks_;
+  std::size_t drawn_ = 0;
+  Deadline next_redraw_;
+};
+
+}  // namespace tailrace::cli

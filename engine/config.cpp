@@ -1,0 +1,248 @@
+#include "tailrace/config.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <fstream>
+#include <set>
+#include <tuple>
+
+#include "core/text.h"
+#include "engine/section.h"
+#include "engine/settings.h"
+
+namespace tailrace {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view utf8_mark = "\xEF\xBB\xBF";
+constexpr std::size_t largest_file = 16U << 20U;
+
+// Without its byte order mark. It may be a pipe, as with a shell's <(...).
+std::string read_text(const fs::path& file) {
+  std::ifstream in(file, std::ios::binary);
+  const int reason = in ? EISDIR : errno;
+  if (!in || fs::is_directory(file)) {
+    throw Error(ErrorKind::unfit,
+                fmt::format("cannot read {}: {}", file.string(), std::generic_category().message(reason)));
+  }
+  std::string text;
+  for (std::istreambuf_iterator<char> next(in), end; next != end && text.size() <= largest_file; ++next) text += *next;
+  if (text.size() > largest_file) throw Error(ErrorKind::unfit, fmt::format("{} is larger than 16MB", file.string()));
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
+    throw Error(ErrorKind::unfit, fmt::format("{} is in UTF-16", file.string()), {"save it as UTF-8"});
+  }
+  return text.starts_with(utf8_mark) ? text.substr(utf8_mark.size()) : text;
+}
+
+class Reader {
+ public:
+  // `command_line` is how a remedy's command names this config.
+  Reader(const fs::path& folder, std::string command_line)
+      : folder_(fs::absolute(folder.empty() ? "." : folder)), command_line_(std::move(command_line)) {}
+
+  Settings read(Section root) {
+    Settings settings;
+    const std::string state = root.text("state").value_or("state");
+    if (DatabaseUrl::looks_like(state) || state.empty()) {
+      root.reject("state", "`state` must be a folder: this version keeps positions only in an embedded SQLite file");
+    }
+    settings.state = resolve(state);
+    std::set<std::string> names;
+    for (Section& section : root.list("pipeline")) {
+      const std::string& name = settings.pipelines.emplace_back(read_pipeline(section)).name();
+      if (!names.insert(name).second) section.reject("name", fmt::format(R"(two pipelines are named "{}")", name));
+    }
+    if (!root.has("pipeline")) root.reject("pipeline", "there is no pipeline", {"add a [[pipeline]] section"});
+    root.reject_unknown_keys();
+    return settings;
+  }
+
+ private:
+  [[nodiscard]] fs::path resolve(const std::string& path) const { return (folder_ / path).lexically_normal(); }
+
+  PipelineSettings read_pipeline(Section& section) {
+    PipelineSettings pipeline{.capture = {.pipeline = section.required_text("name"), .config = command_line_}};
+    const bool has_source = read_source(section, pipeline.source);
+    // A bare name is not a second mistake where the URL already is one.
+    const std::string home = has_source ? pipeline.source.database : "unknown";
+    std::ignore = section.choice("strategy", {"log"});
+    const auto tables = section.texts("tables");
+    if (!tables && home.empty() && !section.has("tables")) {
+      section.reject("source", "nothing says what to capture", {"end the URL with /DATABASE, or name the tables"});
+    } else {
+      section.attempt("tables",
+                      [&] { pipeline.capture.tables = {tables.value_or(std::vector<std::string>{"*"}), home}; });
+    }
+    const bool snapshot = read_snapshot(section, true);
+    pipeline.start = section.text_or_time("start").value_or("now");
+    pipeline.capture.on_unlogged_change =
+        static_cast<UnloggedPolicy>(section.choice("on_unlogged_change", {"warn", "reread", "stop"}).value_or(0));
+    for (auto& [pattern, rule] : section.named("table"))
+      read_column_rule(pattern, rule, home, pipeline.capture.columns);
+
+    std::set<std::string> names;
+    for (Section& sink : section.list("sink")) {
+      const std::string& name = pipeline.sinks.emplace_back(read_sink(sink, home, snapshot)).options.name;
+      if (!names.insert(name).second)
+        sink.reject("name", fmt::format(R"(two sinks of this pipeline are named "{}")", name));
+    }
+    if (!section.has("sink"))
+      section.reject("sink", "the pipeline has no sink", {"add a [[pipeline.sink]] section after it"});
+    section.reject_unknown_keys();
+    return pipeline;
+  }
+
+  bool read_source(Section& section, mysql::Endpoint& source) {
+    const std::string text = section.required_text("source");
+    std::optional<std::string> password = section.text("password");
+    int passwords = password ? 1 : 0;
+    if (const auto file = section.text("password_file")) {
+      ++passwords;
+      section.attempt("password_file", [&] {
+        password = read_text(resolve(*file));
+        password->erase(password->find_last_not_of("\r\n") + 1);
+      });
+    }
+    bool is_sound = false;
+    section.attempt("source", [&] {
+      if (text.empty()) return;
+      DatabaseUrl url = DatabaseUrl::parse(text);
+      if (url.database != Database::mysql) {
+        throw Error(ErrorKind::unfit,
+                    fmt::format("this version cannot capture from {}",
+                                url.database == Database::postgres ? "PostgreSQL" : "SQLite"),
+                    {"its sources are MySQL 5.7 to 9.x and MariaDB"});
+      }
+      if (url.user.empty())
+        throw Error(ErrorKind::unfit, "the database URL names no user", {"write mysql://USER@HOST/DATABASE"});
+      if (passwords + (url.password ? 1 : 0) > 1) {
+        throw Error(ErrorKind::unfit, "the password is given twice",
+                    {"keep one of `password`, `password_file` and the URL's"});
+      }
+      if (password) url.password = password;
+      source = mysql::Endpoint::from(url, folder_);
+      is_sound = true;
+    });
+    return is_sound;
+  }
+
+  static bool read_snapshot(Section& section, bool otherwise) {
+    const std::optional<std::size_t> choice = section.choice("snapshot", {"initial", "never"});
+    return choice ? *choice == 0 : otherwise;
+  }
+
+  static void read_column_rule(const std::string& pattern, Section& section, const std::string& home,
+                               ColumnRules& rules) {
+    const auto included = section.texts("include_columns");
+    const auto excluded = section.texts("exclude_columns");
+    if (included && excluded)
+      section.reject("exclude_columns", "a rule has include_columns or exclude_columns, not both");
+    section.attempt("", [&] {
+      rules.add({.tables = {pattern, home},
+                 .include = included.has_value(),
+                 .columns = included.value_or(excluded.value_or(std::vector<std::string>()))});
+    });
+    section.reject_unknown_keys();
+  }
+
+  SinkSettings read_sink(Section& section, const std::string& home, bool snapshot) {
+    SinkSettings sink{.options = {.name = section.required_text("name"), .snapshot = read_snapshot(section, snapshot)}};
+    const std::vector<std::string> types = {"stdout", "file", "callback"};
+    const std::optional<std::size_t> type = section.choice("type", types);
+    if (!section.has("type")) section.reject("type", "`type` is missing", {"this version has: " + join(types, ", ")});
+    sink.type = static_cast<SinkType>(type.value_or(0));
+    if (const auto tables = section.texts("tables"))
+      section.attempt("tables", [&] { sink.options.tables.emplace(*tables, home); });
+    read_batching(section, sink.options);
+    if (sink.type != SinkType::callback) std::ignore = section.choice("format", {"tailrace"});
+    if (sink.type == SinkType::file) {
+      sink.path = resolve(section.required_text("path"));
+      sink.rotate_bytes = section.size("rotate_size").value_or(0);
+      if (!paths_.insert(sink.path).second)
+        section.reject("path", fmt::format("two sinks write to {}", sink.path.string()));
+    }
+    if (type || !section.has("type")) section.reject_unknown_keys();
+    return sink;
+  }
+
+  static void read_batching(Section& section, SinkOptions& options) {
+    if (const auto events = section.integer("batch_size")) {
+      if (*events < 1) section.reject("batch_size", "`batch_size` must be at least 1");
+      options.batch_events = static_cast<std::size_t>(*events);
+    } else if (const auto bytes = section.size("batch_size")) {
+      options.batch_bytes = *bytes;
+    }
+    options.batch_delay = section.duration("batch_delay").value_or(options.batch_delay);
+    options.checkpoint_interval = section.duration("checkpoint_interval").value_or(options.checkpoint_interval);
+  }
+
+  fs::path folder_;
+  std::string command_line_;
+  std::set<fs::path> paths_;
+};
+
+Settings read_toml(std::string_view text, const std::string& file, Reader reader) {
+  Mistakes mistakes(file);
+  Settings settings;
+  try {
+    const toml::table root = toml::parse(text);
+    settings = reader.read(Section(root, mistakes));
+  } catch (const toml::parse_error& error) {
+    // What follows "saw" is the file's own text, which may be part of a password.
+    const std::string_view why = error.description();
+    mistakes.add(
+        error.source().begin.line,
+        Error(ErrorKind::unfit, fmt::format("this is not TOML: {}", why.substr(0, why.find(", saw"))),
+              {R"(strings need straight quotes; within "..." a backslash is written \\, within '...' it is not)"}));
+  }
+  mistakes.throw_if_any();
+  return settings;
+}
+
+}  // namespace
+
+Config::Config(Settings settings) : settings_(std::make_shared<const Settings>(std::move(settings))) {}
+
+Config Config::from_file(const fs::path& file) {
+  return Config(read_toml(read_text(file), file.string(), Reader(file.parent_path(), shell_word(file.string()))));
+}
+
+Config Config::from_string(std::string_view toml, const fs::path& folder) {
+  return Config(read_toml(toml, "the config", Reader(folder, "CONFIG")));
+}
+
+Config Config::from_url(const Quick& quick) {
+  toml::table pipeline{
+      {"name", "default"},          {"source", quick.url},
+      {"strategy", quick.strategy}, {"snapshot", quick.snapshot ? "initial" : "never"},
+      {"start", quick.start},       {"sink", toml::array{toml::table{{"name", "stdout"}, {"type", "stdout"}}}}};
+  std::string command_line = "URL";
+  toml::array tables;
+  for (const std::string& table : quick.tables) {
+    tables.push_back(table);
+    command_line += " --table=" + shell_word(table);
+  }
+  if (!tables.empty()) pipeline.insert("tables", tables);
+  toml::table root{{"pipeline", toml::array{pipeline}}};
+  if (quick.state) {
+    root.insert("state", quick.state->string());
+    command_line += " --state=" + shell_word(quick.state->string());
+  }
+  Mistakes mistakes("");
+  Settings settings = Reader(".", command_line).read(Section(root, mistakes, false));
+  mistakes.throw_if_any();
+  if (!quick.state) settings.state.reset();
+  return Config(std::move(settings));
+}
+
+bool Config::is_url(std::string_view text) { return DatabaseUrl::looks_like(text); }
+
+bool Config::writes_to_stdout() const {
+  return std::ranges::any_of(settings_->pipelines, [](const PipelineSettings& pipeline) {
+    return std::ranges::count(pipeline.sinks, SinkType::standard_output, &SinkSettings::type) > 0;
+  });
+}
+
+}  // namespace tailrace

@@ -1,0 +1,161 @@
+// The commands that only look: check, status and position show.
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+#include <utility>
+
+#include "core/text.h"
+#include "engine/wiring.h"
+
+namespace tailrace {
+namespace {
+
+namespace fs = std::filesystem;
+
+Finding finding_of(const Error& error) {
+  return {.problem = error.what(), .remedies = error.remedies(), .kind = error.kind()};
+}
+
+// Why this user could not make or write `path`. Empty if it could.
+std::string obstacle_to(const fs::path& path, bool is_folder) {
+  std::error_code unknown;
+  fs::path existing = path;
+  while (!fs::exists(existing, unknown) && existing.has_relative_path()) existing = existing.parent_path();
+  const bool must_be_folder = is_folder || existing != path;
+  if (fs::is_directory(existing, unknown) != must_be_folder) {
+    return fmt::format("{} is {} folder", existing.string(), must_be_folder ? "not a" : "a");
+  }
+  return access(existing.c_str(), W_OK) == 0 ? "" : fmt::format("this user may not write to {}", existing.string());
+}
+
+void check_sinks(const PipelineSettings& pipeline, Strategy& strategy, PositionStore* store,
+                 std::vector<Finding>& findings) {
+  const std::vector<TableName> tables = strategy.tables({});
+  bool starts_anew = false;
+  for (const SinkSettings& sink : pipeline.sinks) {
+    const std::string subject = fmt::format(R"(sink "{}")", sink.options.name);
+    for (const std::string& pattern : sink.options.unmatched_patterns(tables)) {
+      findings.push_back(
+          {Severity::warning, fmt::format("{} asks for {}, which matches no captured table", subject, pattern)});
+    }
+    const std::optional<Checkpoint> stored =
+        store != nullptr ? store->load({pipeline.name(), sink.options.name}) : std::nullopt;
+    try {
+      if (stored && stored->position.mark) {
+        std::ignore = strategy.lag(*stored->position.mark);
+      } else if (!std::exchange(starts_anew, true)) {
+        std::ignore = strategy.locate(pipeline.start, {});
+      }
+    } catch (const Error& error) {
+      findings.push_back(finding_of(error.within(subject)));
+    }
+  }
+}
+
+std::vector<Finding> check_pipeline(const PipelineSettings& pipeline, PositionStore* store) {
+  std::vector<Finding> findings;
+  try {
+    const std::unique_ptr<Strategy> strategy = make_strategy(pipeline);
+    findings = strategy->check(Occasion::check, {});
+    // On a source that is unfit these would only fail for the same reasons.
+    if (std::ranges::count(findings, Severity::error, &Finding::severity) == 0)
+      check_sinks(pipeline, *strategy, store, findings);
+  } catch (const Error& error) {
+    findings.push_back(finding_of(error));
+  }
+  for (const SinkSettings& sink : pipeline.sinks) {
+    const std::string obstacle = sink.type == SinkType::file ? obstacle_to(sink.path, false) : "";
+    if (obstacle.empty()) continue;
+    findings.push_back({.problem = fmt::format(R"(sink "{}" cannot write its file: {})", sink.options.name, obstacle),
+                        .remedies = {"change the sink's `path`, or the permissions"}});
+  }
+  return findings;
+}
+
+SinkStatus status_of(const Selected& selected, const std::optional<Checkpoint>& checkpoint, bool pipeline_runs) {
+  SinkStatus status{.pipeline = selected.id.pipeline, .sink = selected.id.sink, .configured = selected.sink != nullptr};
+  status.running = pipeline_runs && status.configured && (!checkpoint || checkpoint->error.empty());
+  if (!status.configured) status.warnings.emplace_back("it is not in this config; `tailrace position drop` retires it");
+  if (!checkpoint) return status;
+  if (const std::optional<Mark>& mark = checkpoint->position.mark) {
+    status.position = mark->text();
+    status.file = mark->file;
+    status.offset = mark->offset;
+    status.gtids = mark->gtids;
+  }
+  status.saved_ms = checkpoint->saved_ms;
+  status.error = checkpoint->error;
+  for (const TableStates::Entry& table : checkpoint->position.tables.entries()) {
+    if (selected.sink != nullptr && !selected.sink->options.takes(table->name)) continue;
+    status.tables.push_back({.table = table->name.text(),
+                             .awaits_snapshot = table->phase != Phase::complete,
+                             .rows_read = table->rows_read,
+                             .rows_expected = table->rows_expected,
+                             .drift = table->drift});
+    if (!table->drift.empty())
+      status.warnings.push_back(fmt::format("{} has drifted: {}", table->name.text(), table->drift));
+  }
+  return status;
+}
+
+std::vector<SinkStatus> statuses(const Settings& settings, const Selection& selection, bool ask_sources) {
+  const std::unique_ptr<PositionStore> store = make_store(settings, false);
+  std::vector<SinkStatus> all;
+  std::map<std::string, std::string> unreachable;  // By pipeline, so that each is waited for once.
+  for (const Selected& selected : select_sinks(settings, *store, selection)) {
+    std::optional<Checkpoint> checkpoint = store->load(selected.id);
+    if (checkpoint) grant(store->snapshot_requests(selected.id), checkpoint->position.tables);
+    SinkStatus& status = all.emplace_back(status_of(selected, checkpoint, store->is_leased(selected.id.pipeline)));
+    if (!ask_sources || selected.pipeline == nullptr || !checkpoint || !checkpoint->position.mark) continue;
+    if (unreachable.contains(status.pipeline)) {
+      status.warnings.push_back(unreachable[status.pipeline]);
+      continue;
+    }
+    try {
+      const Lag lag = make_strategy(*selected.pipeline)->lag(*checkpoint->position.mark);
+      status.lag_bytes = lag.bytes;
+      status.lag_ms = lag.age.count();
+    } catch (const Error& error) {
+      const bool is_lost = error.kind() == ErrorKind::data_loss;
+      status.warnings.push_back(is_lost ? error.describe() : fmt::format("the lag is not known: {}", error.what()));
+      if (!is_lost) unreachable[status.pipeline] = status.warnings.back();
+    }
+  }
+  return all;
+}
+
+}  // namespace
+
+std::vector<PerPipeline<Finding>> Engine::check() const {
+  const Settings& settings = *state_->settings;
+  std::unique_ptr<PositionStore> store;
+  std::optional<Finding> store_problem;
+  try {
+    if (const std::string obstacle = settings.state ? obstacle_to(*settings.state, true) : ""; !obstacle.empty()) {
+      throw Error(ErrorKind::unfit, "cannot keep the state: " + obstacle, {"change `state`, or the permissions"});
+    }
+    store = make_store(settings, false);
+  } catch (const Error& error) {
+    store_problem = finding_of(error);
+  }
+  std::vector<PerPipeline<Finding>> reports;
+  for (const PipelineSettings& pipeline : settings.pipelines) {
+    reports.push_back({pipeline.name(), check_pipeline(pipeline, store.get())});
+    if (store_problem) reports.back().items.push_back(*store_problem);
+  }
+  return reports;
+}
+
+std::vector<SinkStatus> Engine::status(const Selection& selection) const {
+  return statuses(*state_->settings, selection, true);
+}
+
+std::vector<SinkStatus> Engine::positions(const Selection& selection) const {
+  return statuses(*state_->settings, selection, false);
+}
+
+}  // namespace tailrace

@@ -1,0 +1,152 @@
+// The commands that change what a sink is sent next: snapshot, and position set, reset and drop.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "core/text.h"
+#include "engine/wiring.h"
+
+namespace tailrace {
+namespace {
+
+// The selected sinks, with their pipelines' leases.
+class Edit {
+ public:
+  Edit(const Settings& settings, const Selection& selection, bool only_configured)
+      : store_(persistent_store(settings)) {
+    sinks_ =
+        only_configured ? configured_sinks(settings, *store_, selection) : select_sinks(settings, *store_, selection);
+    for (const Selected& sink : sinks_) {
+      if (!leases_.contains(sink.id.pipeline)) leases_[sink.id.pipeline] = store_->lease(sink.id.pipeline);
+    }
+  }
+
+  static std::unique_ptr<PositionStore> persistent_store(const Settings& settings) {
+    if (!settings.state) throw Error(ErrorKind::unfit, "there is no state to change", {"name its folder with --state"});
+    return make_store(settings, true);
+  }
+
+  static std::vector<Selected> configured_sinks(const Settings& settings, PositionStore& store,
+                                                const Selection& selection) {
+    std::vector<Selected> sinks = select_sinks(settings, store, selection);
+    const std::string first = sinks.front().id.text();
+    std::erase_if(sinks, [](const Selected& selected) { return selected.sink == nullptr; });
+    if (sinks.empty())
+      throw Error(ErrorKind::unfit, first + " is not in the config", {"add it again, or drop its position"});
+    return sinks;
+  }
+
+  [[nodiscard]] PositionStore& store() const { return *store_; }
+  [[nodiscard]] const std::vector<Selected>& sinks() const { return sinks_; }
+
+  // The shapes belong to the old position, so they are forgotten. `adjust` sets what else a table's state becomes.
+  void move(const Selected& sink, Checkpoint checkpoint, std::optional<Mark> mark, const auto& adjust) const {
+    std::vector<TableState> tables;
+    for (const TableStates::Entry& old : checkpoint.position.tables.entries()) {
+      const Phase phase = old->phase == Phase::reading ? Phase::invalid : old->phase;
+      adjust(tables.emplace_back(
+          TableState{.name = old->name, .announced = old->announced, .phase = phase, .drift = old->drift}));
+    }
+    checkpoint.position = {.strategy = std::string(make_strategy(*sink.pipeline)->name()),
+                           .mark = std::move(mark),
+                           .tables = TableStates(std::move(tables))};
+    checkpoint.error.clear();
+    checkpoint.saved_ms = now_ms();
+    store_->save(sink.id, checkpoint);
+  }
+
+ private:
+  std::unique_ptr<PositionStore> store_;
+  std::vector<Selected> sinks_;
+  std::map<std::string, std::unique_ptr<Lease>> leases_;
+};
+
+// Those that exist, and those that the sink's position still knows.
+std::set<TableName> tables_of(const Selected& sink, const std::optional<Checkpoint>& checkpoint,
+                              std::map<std::string, std::vector<TableName>>& existing) {
+  if (!existing.contains(sink.id.pipeline)) {
+    with_retries(*sink.pipeline, [&] { existing[sink.id.pipeline] = make_strategy(*sink.pipeline)->tables({}); });
+  }
+  std::set<TableName> tables(existing[sink.id.pipeline].begin(), existing[sink.id.pipeline].end());
+  if (!checkpoint) return tables;
+  for (const TableStates::Entry& table : checkpoint->position.tables.entries()) tables.insert(table->name);
+  return tables;
+}
+
+}  // namespace
+
+std::vector<std::string> Engine::snapshot(const std::vector<std::string>& tables, const Selection& selection) const {
+  const std::unique_ptr<PositionStore> store = Edit::persistent_store(*state_->settings);
+  std::map<std::string, std::vector<TableName>> existing;
+  std::map<SinkId, std::set<TableName>> requests;
+  std::set<std::string> unmatched(tables.begin(), tables.end());
+  std::vector<std::string> candidates;
+  for (const Selected& sink : Edit::configured_sinks(*state_->settings, *store, selection)) {
+    const std::optional<Checkpoint> checkpoint = store->load(sink.id);
+    for (const TableName& table : tables_of(sink, checkpoint, existing)) {
+      // A sink is also stopped by a table that it does not take.
+      if (!sink.sink->options.takes(table) && (!checkpoint || checkpoint->error.empty())) continue;
+      candidates.push_back(table.text());
+      for (const std::string& pattern : tables) {
+        // Without a database in the URL, a bare name is in whichever one has it.
+        const std::string& home = sink.pipeline->source.database;
+        if (!TablePattern(pattern, home.empty() ? table.db : home).matches(table)) continue;
+        requests[sink.id].insert(table);
+        unmatched.erase(pattern);
+      }
+    }
+  }
+  if (!unmatched.empty()) {
+    const std::string& pattern = *unmatched.begin();
+    throw Error(ErrorKind::unfit, fmt::format(R"("{}" matches no captured table)", pattern),
+                {candidates.empty() ? "no table is captured" : "the nearest is " + nearest(pattern, candidates)});
+  }
+  std::set<std::string> names;
+  for (const auto& [id, wanted] : requests) {
+    store->request_snapshot(id, {wanted.begin(), wanted.end()});
+    for (const TableName& table : wanted) names.insert(table.text());
+  }
+  return {names.begin(), names.end()};
+}
+
+void Engine::set_position(std::string_view where, const Selection& selection) const {
+  const Edit edit(*state_->settings, selection, true);
+  const PipelineSettings& pipeline = *edit.sinks().front().pipeline;
+  if (edit.sinks().back().pipeline != &pipeline) {
+    throw Error(ErrorKind::unfit, "a position belongs to one pipeline", {"say which with --pipeline"});
+  }
+  Mark mark;
+  with_retries(pipeline, [&] { mark = make_strategy(pipeline)->locate(where, {}); });
+  for (const Selected& sink : edit.sinks()) {
+    edit.move(sink, edit.store().load(sink.id).value_or(Checkpoint()), mark, [](TableState&) {});
+  }
+}
+
+void Engine::reset_position(const Selection& selection) const {
+  const Edit edit(*state_->settings, selection, true);
+  for (const Selected& sink : edit.sinks()) {
+    std::optional<Checkpoint> checkpoint = edit.store().load(sink.id);
+    if (!checkpoint) continue;
+    edit.move(sink, std::move(*checkpoint), std::nullopt, [&](TableState& table) {
+      const SinkOptions& options = sink.sink->options;
+      if (options.snapshot && options.takes(table.name)) {
+        table = {.name = table.name, .announced = table.announced, .phase = Phase::invalid};
+      } else if (options.takes(table.name)) {
+        table.drift = R"(the position was reset, and the sink has snapshot = "never")";
+      }
+    });
+  }
+}
+
+void Engine::drop_position(const Selection& selection) const {
+  if (selection.sink.empty() && selection.pipeline.empty()) {
+    throw Error(ErrorKind::unfit, "dropping a position cannot be undone", {"say whose with --sink or --pipeline"});
+  }
+  const Edit edit(*state_->settings, selection, false);
+  for (const Selected& sink : edit.sinks()) edit.store().drop(sink.id);
+}
+
+}  // namespace tailrace

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/change_source.h"
+#include "core/sink_runner.h"
+#include "sql/mysql/endpoint.h"
+
+namespace tailrace {
+
+enum class SinkType : std::uint8_t { standard_output, file, callback };
+
+struct SinkSettings {
+  SinkOptions options;
+  SinkType type = SinkType::standard_output;
+  std::filesystem::path path;
+  std::uint64_t rotate_bytes = 0;
+};
+
+struct PipelineSettings {
+  Capture capture;
+  mysql::Endpoint source;
+  std::string start;
+  std::vector<SinkSettings> sinks;
+
+  [[nodiscard]] const std::string& name() const { return capture.pipeline; }
+};
+
+// What a Config holds.
+struct Settings {
+  std::optional<std::filesystem::path> state;  // Without it, positions are kept in memory.
+  std::vector<PipelineSettings> pipelines;
+};
+
+}  // namespace tailrace

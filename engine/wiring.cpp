@@ -1,0 +1,69 @@
+#include "engine/wiring.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/text.h"
+#include "sinks/callback_sink.h"
+#include "sinks/file_sink.h"
+#include "sinks/json_encoder.h"
+#include "sinks/stream_sink.h"
+#include "strategies/log/mysql/binlog_strategy.h"
+#include "watermark/sql_store.h"
+
+namespace tailrace {
+
+std::unique_ptr<Strategy> make_strategy(const PipelineSettings& pipeline) {
+  return mysql::make_binlog_strategy(pipeline.capture, pipeline.source);
+}
+
+std::unique_ptr<Sink> make_sink(const SinkSettings& sink, const std::string& pipeline, std::string_view strategy,
+                                const Engine::Callback& callback) {
+  auto encoder = std::make_unique<JsonEncoder>(pipeline, strategy);
+  if (sink.type == SinkType::callback) {
+    return std::make_unique<CallbackSink>(
+        [callback, shared = std::shared_ptr(std::move(encoder))](std::span<const Record> records, std::uint64_t seq) {
+          callback(Changes(records.data(), records.size(), seq, *shared));
+        });
+  }
+  // A pipe or a device cannot take anything back.
+  std::error_code unknown;
+  if (sink.type == SinkType::standard_output || std::filesystem::is_other(sink.path, unknown)) {
+    return std::make_unique<StreamSink>(sink.path, std::move(encoder));
+  }
+  return std::make_unique<FileSink>(sink.path, sink.rotate_bytes, std::move(encoder));
+}
+
+std::unique_ptr<PositionStore> make_store(const Settings& settings, bool create) {
+  if (!settings.state) return open_memory_store();
+  return create ? open_store(*settings.state) : inspect_store(*settings.state);
+}
+
+std::vector<Selected> select_sinks(const Settings& settings, PositionStore& store, const Selection& selection) {
+  std::vector<Selected> all;
+  for (const PipelineSettings& pipeline : settings.pipelines) {
+    for (const SinkSettings& sink : pipeline.sinks)
+      all.push_back({{pipeline.name(), sink.options.name}, &pipeline, &sink});
+  }
+  for (const SinkId& id : store.sinks()) {
+    if (std::ranges::find(all, id, &Selected::id) == all.end()) all.push_back({.id = id});
+  }
+  std::vector<std::string> names;
+  names.reserve(all.size());
+  for (const Selected& selected : all) names.push_back(selected.id.text());
+  std::erase_if(all, [&](const Selected& selected) {
+    return (!selection.pipeline.empty() && selection.pipeline != selected.id.pipeline) ||
+           (!selection.sink.empty() && selection.sink != selected.id.sink);
+  });
+  if (!all.empty()) return all;
+  const std::string pipeline = fmt::format(R"(pipeline "{}")", selection.pipeline);
+  const std::string sink =
+      fmt::format(R"(sink "{}"{})", selection.sink, selection.pipeline.empty() ? "" : " in " + pipeline);
+  throw Error(ErrorKind::unfit, "there is no " + (selection.sink.empty() ? pipeline : sink),
+              {"there is: " + join(names, "; ")});
+}
+
+std::string subject_of(const PipelineSettings& pipeline) { return fmt::format(R"(pipeline "{}")", pipeline.name()); }
+
+}  // namespace tailrace

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "core/backoff.h"
+#include "core/change_source.h"
+#include "core/position_store.h"
+#include "core/sink.h"
+#include "engine/settings.h"
+#include "tailrace/engine.h"
+
+// From settings to the objects that do the work. A new strategy, store or sink is added here.
+namespace tailrace {
+
+struct Engine::State {
+  std::shared_ptr<const Settings> settings;
+  std::map<SinkId, Callback> callbacks;
+  ProgressCallback on_progress;
+};
+
+[[nodiscard]] std::unique_ptr<Strategy> make_strategy(const PipelineSettings& pipeline);
+
+// `callback` is for a sink of that type.
+[[nodiscard]] std::unique_ptr<Sink> make_sink(const SinkSettings& sink, const std::string& pipeline,
+                                              std::string_view strategy, const Engine::Callback& callback);
+
+// Without `create`, a store that does not exist yet is left so, and reads as empty.
+[[nodiscard]] std::unique_ptr<PositionStore> make_store(const Settings& settings, bool create);
+
+// A sink that a command is about. It may have left the config, and have only its position left.
+struct Selected {
+  SinkId id;
+  const PipelineSettings* pipeline = nullptr;
+  const SinkSettings* sink = nullptr;
+};
+
+// Throws ErrorKind::unfit if there is none.
+[[nodiscard]] std::vector<Selected> select_sinks(const Settings& settings, PositionStore& store,
+                                                 const Selection& selection);
+
+[[nodiscard]] std::string subject_of(const PipelineSettings& pipeline);
+
+// Calls `operation` with the retries of a one-shot command, and names the pipeline in its error.
+template <typename Operation>
+void with_retries(const PipelineSettings& pipeline, const Operation& operation) {
+  try {
+    std::ignore = Backoff(subject_of(pipeline), Backoff::one_shot_patience, {}).attempt(operation);
+  } catch (const Error& error) {
+    throw error.within(subject_of(pipeline));
+  }
+}
+
+}  // namespace tailrace

@@ -1,0 +1,216 @@
+#include "strategies/log/mysql/binlog_source.h"
+
+#include <fmt/core.h>
+
+#include <optional>
+#include <utility>
+
+#include "core/table_ledger.h"
+#include "core/text.h"
+#include "strategies/log/mysql/assembler.h"
+#include "strategies/log/mysql/schema_tracker.h"
+#include "strategies/log/mysql/server.h"
+#include "strategies/log/mysql/snapshotter.h"
+
+namespace tailrace::mysql {
+namespace {
+
+using Step = LogReader::Step;
+
+// A batch ends with the first transaction that takes it past the first size, or within one that takes it past the
+// second.
+constexpr std::size_t batch_bytes = 512U << 10U;
+constexpr std::size_t split_bytes = 2U << 20U;
+// So that the position also moves through traffic that is not captured.
+constexpr std::uint64_t log_bytes_per_batch = 8U << 20U;
+constexpr std::uint64_t notable_backlog = 16U << 20U;
+
+// The way through the backlog that was there at the start.
+class CatchUp {
+ public:
+  CatchUp(LogFiles files, LogOffset start) : files_(std::move(files)), total_(files_.bytes_after(start)) {
+    if (total_ < notable_backlog) total_ = 0;
+  }
+
+  std::optional<Progress> progress(LogOffset cursor) {
+    if (total_ == 0) return std::nullopt;
+    const std::uint64_t left = std::min(total_, files_.bytes_after(cursor));
+    const Progress progress{
+        .task = Progress::Task::catch_up, .done = total_ - left, .total = total_, .finished = left == 0};
+    if (progress.finished) total_ = 0;
+    return progress;
+  }
+
+ private:
+  LogFiles files_;
+  std::uint64_t total_;
+};
+
+// A source that has been opened.
+class Stream {
+ public:
+  Stream(const Capture& capture, BinlogServer& server, const Position& position, const Mark& mark)
+      : capture_(capture),
+        strategy_(position.strategy),
+        reader_(server.read_from(mark)),
+        ledger_(capture, position.tables),
+        schema_(capture, server, *reader_, ledger_),
+        assembler_(capture, server, *reader_, ledger_, schema_, position.partial),
+        snapshotter_(server, *reader_, ledger_, schema_, assembler_),
+        catch_up_(server.files(), mark.server == server.identity() ? LogOffset::of(mark) : LogOffset()),
+        partial_(position.partial),
+        settled_tables_(position.tables) {}
+
+  bool poll(Batch& batch, Deadline deadline) {
+    if (failure_) throw Error(*failure_);
+    moved_ = false;
+    settled_records_ = 0;
+    try {
+      fill(batch, deadline);
+    } catch (const Error& error) {
+      failure_ = stopped_at(reader_->mark(), error, capture_);
+      if (!moved_) throw Error(*failure_);
+      batch.records.resize(settled_records_);
+    }
+    if (!moved_) return false;
+    batch.end = {.strategy = strategy_, .mark = reader_->mark(), .tables = settled_tables_, .partial = partial_};
+    if (!batch.progress) batch.progress = catch_up_.progress(reader_->cursor());
+    return true;
+  }
+
+  [[nodiscard]] bool reached(const Mark& mark) const {
+    if (failure_ || partial_ || !started_) return false;
+    if (mark.server == reader_->server()) return reader_->cursor() >= LogOffset::of(mark);
+    const std::optional<GtidSet> wanted = mark.gtids ? GtidSet::parse(*mark.gtids) : std::nullopt;
+    const std::optional<GtidSet>& read = reader_->gtids();
+    return wanted && read && read->contains(*wanted);
+  }
+
+ private:
+  void fill(Batch& batch, Deadline deadline) {
+    if (!std::exchange(started_, true)) {
+      schema_.start({.batch = batch, .origin = Origin::unique()});
+      snapshotter_.start();
+      settle_own_work(batch);
+    }
+    const std::uint64_t enough = reader_->bytes_read() + log_bytes_per_batch;
+    while (true) {
+      if (partial_ || reader_->in_transaction()) {
+        const bool was_split = partial_.has_value();
+        follow(reader_->next(Deadline::max()), batch);
+        if (was_split && !partial_) return;
+        if (reader_->in_transaction() && batch.bytes() >= split_bytes) {
+          partial_ = assembler_.split(batch);
+          settle_stream(batch);
+          return;
+        }
+      } else if (batch.bytes() >= batch_bytes || reader_->bytes_read() >= enough) {
+        return;
+      } else if (snapshotter_.is_due()) {
+        const bool full = snapshotter_.step(batch);
+        settle_own_work(batch);
+        if (full) return;
+      } else if (const Step step = reader_->next(moved_ ? Deadline() : std::min(deadline, snapshotter_.due_by()));
+                 step != Step::none) {
+        follow(step, batch);
+      } else if (moved_ || Clock::now() >= deadline) {
+        return;
+      }
+    }
+  }
+
+  void follow(Step step, Batch& batch) {
+    switch (step) {
+      case Step::none: break;
+      case Step::begin: assembler_.begin(batch); break;
+      case Step::statement: assembler_.statement(batch); break;
+      case Step::table_map: assembler_.table_map(); break;
+      case Step::rows: assembler_.rows(batch); break;
+      case Step::moved: moved_ = true; break;
+      case Step::rollback: assembler_.undo_all(batch); break;
+      case Step::end:
+        partial_.reset();
+        settle_stream(batch);
+        break;
+    }
+  }
+
+  void settle_stream(const Batch& batch) {
+    snapshotter_.observe(std::span(batch.records).subspan(settled_records_));
+    settled_records_ = batch.records.size();
+    if (!settled_tables_.is_copy_of(ledger_.states())) settled_tables_ = ledger_.states();
+    moved_ = true;
+  }
+
+  void settle_own_work(const Batch& batch) {
+    moved_ |= batch.records.size() > settled_records_ || !settled_tables_.is_copy_of(ledger_.states());
+    settled_records_ = batch.records.size();
+    settled_tables_ = ledger_.states();
+  }
+
+  const Capture& capture_;
+  const std::string strategy_;
+  const std::unique_ptr<LogReader> reader_;
+  TableLedger ledger_;
+  SchemaTracker schema_;
+  Assembler assembler_;
+  Snapshotter snapshotter_;
+  CatchUp catch_up_;
+  bool started_ = false;
+  std::optional<Error> failure_;
+
+  // What the batch may be handed over with, should the next step fail.
+  std::optional<Partial> partial_;
+  TableStates settled_tables_;
+  std::size_t settled_records_ = 0;
+  bool moved_ = false;
+};
+
+class BinlogSource final : public ChangeSource {
+ public:
+  BinlogSource(const Capture& capture, const Endpoint& endpoint, std::stop_token cancel)
+      : capture_(capture), server_(endpoint, std::move(cancel)) {}
+
+  void open(const Position& position) override {
+    if (!position.mark) throw Error(ErrorKind::bug, "a source was opened without a mark");
+    try {
+      stream_ = std::make_unique<Stream>(capture_, server_, position, *position.mark);
+    } catch (const Error& error) {
+      throw stopped_at(*position.mark, error, capture_);
+    }
+  }
+
+  bool poll(Batch& batch, Deadline deadline) override { return stream_->poll(batch, deadline); }
+  Mark end() override { return server_.end(); }
+  [[nodiscard]] bool reached(const Mark& mark) const override { return stream_->reached(mark); }
+  // The server purges its log by age, and takes no notice of readers.
+  void acknowledge(std::span<const Mark> /*held*/) override {}
+
+ private:
+  const Capture& capture_;
+  BinlogServer server_;
+  std::unique_ptr<Stream> stream_;
+};
+
+}  // namespace
+
+std::unique_ptr<ChangeSource> make_binlog_source(const Capture& capture, const Endpoint& endpoint,
+                                                 std::stop_token cancel) {
+  return std::make_unique<BinlogSource>(capture, endpoint, std::move(cancel));
+}
+
+Error stopped_at(const Mark& mark, const Error& error, const Capture& capture) {
+  if (error.kind() != ErrorKind::data_loss) return error;
+  std::vector<std::string> remedies = error.remedies();
+  if (remedies.empty()) {
+    remedies = {"the changes that follow cannot be recovered from this log",
+                "to copy the tables again: " + capture.command("position", "reset"),
+                "to skip the gap and accept the loss: " + capture.command("position", "set now")};
+  }
+  if (contains(error.what(), "purged")) {
+    remedies.emplace_back("to prevent it: keep the log longer; `tailrace check` shows for how long it is kept");
+  }
+  return {error.kind(), fmt::format("stopped at {}: {}", mark.text(), error.what()), remedies};
+}
+
+}  // namespace tailrace::mysql

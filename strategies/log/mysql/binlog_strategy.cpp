@@ -1,0 +1,60 @@
+#include "strategies/log/mysql/binlog_strategy.h"
+
+#include "strategies/log/mysql/binlog_source.h"
+#include "strategies/log/mysql/check.h"
+#include "strategies/log/mysql/locate.h"
+#include "strategies/log/mysql/server.h"
+
+namespace tailrace::mysql {
+namespace {
+
+class BinlogStrategy final : public Strategy {
+ public:
+  BinlogStrategy(Capture capture, Endpoint endpoint) : capture_(std::move(capture)), endpoint_(std::move(endpoint)) {}
+
+  [[nodiscard]] std::string_view name() const override { return "log"; }
+
+  std::vector<Finding> check(Occasion occasion, std::stop_token cancel) override {
+    BinlogServer server(endpoint_, std::move(cancel));
+    return check_source(server, capture_, occasion);
+  }
+
+  // A binlog reader keeps nothing in the source.
+  std::vector<std::string> install(bool /*dry_run*/) override { return {}; }
+  std::vector<std::string> uninstall(bool /*dry_run*/) override { return {}; }
+
+  std::vector<TableName> tables(std::stop_token cancel) override {
+    Session session(endpoint_.patient(), std::move(cancel));
+    return Catalog(session).tables(capture_.tables);
+  }
+
+  Mark locate(std::string_view where, std::stop_token cancel) override {
+    BinlogServer server(endpoint_, std::move(cancel));
+    return mysql::locate(server, where);
+  }
+
+  Lag lag(const Mark& mark) override {
+    try {
+      BinlogServer server(endpoint_, {});
+      return measure_lag(server, mark);
+    } catch (const Error& error) {
+      throw stopped_at(mark, error, capture_);
+    }
+  }
+
+  std::unique_ptr<ChangeSource> reader(std::stop_token cancel) override {
+    return make_binlog_source(capture_, endpoint_, std::move(cancel));
+  }
+
+ private:
+  const Capture capture_;
+  const Endpoint endpoint_;
+};
+
+}  // namespace
+
+std::unique_ptr<Strategy> make_binlog_strategy(Capture capture, Endpoint endpoint) {
+  return std::make_unique<BinlogStrategy>(std::move(capture), std::move(endpoint));
+}
+
+}  // namespace tailrace::mysql

@@ -1,0 +1,298 @@
+#include "strategies/log/mysql/check.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+#include <utility>
+
+#include "core/text.h"
+#include "sql/mysql/table_scan.h"
+
+namespace tailrace::mysql {
+namespace {
+
+constexpr std::chrono::hours advised_retention{72};
+
+class Checker {
+ public:
+  Checker(BinlogServer& server, const Capture& capture, Occasion occasion)
+      : server_(server), session_(server.session()), capture_(capture), occasion_(occasion) {
+    for (const auto& row : session_.query("SHOW GLOBAL VARIABLES").rows) variables_[row[0]] = row[1];
+    const std::string account = session_.value("SELECT CURRENT_USER()");
+    const std::size_t at = account.rfind('@');
+    account_ = quote_text(account.substr(0, at)) + "@" + quote_text(account.substr(at + 1));
+    rds_retention_ = read_rds_retention();
+    is_aurora_ = variables_.contains("aurora_version");
+    is_rds_ = is_aurora_ || rds_retention_ || variables_["basedir"].starts_with("/rdsdbbin/");
+  }
+
+  std::vector<Finding> run() && {
+    const bool encrypted = session_.is_encrypted();
+    add(Severity::info,
+        fmt::format("{} {}, {}, resuming by {}", session_.is_mariadb() ? "MariaDB" : "MySQL", variables_["version"],
+                    encrypted ? "over TLS" : "not encrypted", server_.has_gtids() ? "GTID" : "file and offset"));
+    check_settings();
+    check_privileges();
+    if (variables_["log_bin"] == "ON") check_retention();
+    check_replica();
+    check_tables();
+    return std::move(findings_);
+  }
+
+ private:
+  void add(Severity severity, std::string problem, std::vector<std::string> remedies = {}) {
+    findings_.push_back({severity, std::move(problem), std::move(remedies)});
+  }
+
+  // Empty where the account may not ask, or the server does not know what is asked for.
+  std::optional<Result> try_query(std::string_view sql) {
+    try {
+      return session_.query(sql);
+    } catch (const ServerError& error) {
+      if (error.kind() == ErrorKind::transient) throw;
+      return std::nullopt;
+    }
+  }
+
+  [[nodiscard]] std::string how_to_set(std::string_view name, std::string_view value,
+                                       bool needs_restart = false) const {
+    if (is_rds_) {
+      return fmt::format("set {} to {} in the DB {}parameter group{}", name, value, is_aurora_ ? "cluster " : "",
+                         needs_restart ? ", and reboot" : "");
+    }
+    if (needs_restart) return fmt::format("put {} = {} under [mysqld] in my.cnf, and restart the server", name, value);
+    if (!session_.is_mariadb() && session_.version() >= 80000) return fmt::format("SET PERSIST {} = {};", name, value);
+    return fmt::format("SET GLOBAL {0} = {1}; and put {0} = {1} under [mysqld] in my.cnf", name, value);
+  }
+
+  void require_setting(const std::string& name, std::string_view value, std::string_view why) {
+    if (!variables_.contains(name) || variables_[name] == value) return;
+    add(Severity::error, fmt::format("{} is {}, {}", name, variables_[name], why),
+        {how_to_set(name, quote_text(value)), "then have applications reconnect: open sessions keep the old setting"});
+  }
+
+  void check_settings() {
+    if (variables_["log_bin"] != "ON") {
+      std::string remedy = how_to_set("log_bin", "binlog", true);
+      if (is_rds_) remedy = "turn on automated backups: set the instance's backup retention period to 1 day or more";
+      if (is_aurora_) remedy = how_to_set("binlog_format", "ROW", true);
+      add(Severity::error, "the binary log is off (log_bin)", {remedy});
+    }
+    require_setting("binlog_format", "ROW", "so changes are not logged as rows");
+    require_setting("binlog_row_image", "FULL", "so the log leaves columns out");
+    require_setting("binlog_row_value_options", "", "so the log has only parts of JSON documents");
+    if (variables_["server_id"] == "0") {
+      add(Severity::error, "server_id is 0, so the server refuses replicas", {how_to_set("server_id", "1", true)});
+    }
+    if (variables_["log_bin"] == "ON" && variables_["sync_binlog"] != "1" && occasion_ == Occasion::check) {
+      add(Severity::warning,
+          fmt::format("sync_binlog is {}, so a power loss on the server can take committed changes out of its log",
+                      variables_["sync_binlog"]),
+          {how_to_set("sync_binlog", "1")});
+    }
+  }
+
+  void check_privileges() {
+    if (!server_.permits_dump()) {
+      add(Severity::error, "the account may not read the binary log",
+          {fmt::format("GRANT REPLICATION SLAVE ON *.* TO {};", account_)});
+    }
+    try {
+      log_status_ = server_.log_status();
+    } catch (const ServerError& error) {
+      if (!error.is_denial()) throw;
+      add(Severity::error, "the account may not ask where the binary log ends",
+          {fmt::format("GRANT REPLICATION CLIENT ON *.* TO {};", account_)});
+    }
+  }
+
+  // The value of "binlog retention hours", which is empty for NULL.
+  std::optional<std::string> read_rds_retention() {
+    for (const char* sql : {"CALL mysql.rds_show_configuration", "SELECT name, value FROM mysql.rds_configuration"}) {
+      const std::optional<Result> result = try_query(sql);
+      if (!result || result->columns.size() < 2) continue;
+      for (const auto& row : result->rows) {
+        if (row[0] == "binlog retention hours") return row[1];
+      }
+    }
+    return std::nullopt;
+  }
+
+  void check_retention() {
+    if (is_rds_) {
+      check_rds_retention();
+      return;
+    }
+    const auto number = [&](const std::string& name) { return parse_number<double>(variables_[name]).value_or(0); };
+    const bool in_seconds = variables_.contains("binlog_expire_logs_seconds");
+    double seconds = in_seconds ? number("binlog_expire_logs_seconds") : 0;
+    if (seconds == 0) seconds = number("expire_logs_days") * 86'400;
+    if (seconds == 0 || variables_["binlog_expire_logs_auto_purge"] == "OFF") {
+      add(Severity::info, "the binary log is kept until someone purges it");
+      return;
+    }
+    report_retention(
+        std::chrono::seconds(static_cast<std::int64_t>(seconds)),
+        in_seconds ? how_to_set("binlog_expire_logs_seconds", "604800") : how_to_set("expire_logs_days", "7"));
+  }
+
+  void check_rds_retention() {
+    const std::string remedy = "CALL mysql.rds_set_configuration('binlog retention hours', 168);";
+    if (!rds_retention_) {
+      add(Severity::warning, "the account may not read how long Amazon RDS keeps the binary log",
+          {"as the master user: CALL mysql.rds_show_configuration;", "and unless it is long enough: " + remedy});
+    } else if (const auto hours = parse_number<int>(*rds_retention_)) {
+      report_retention(std::chrono::hours(*hours), remedy);
+    } else {
+      add(Severity::warning,
+          fmt::format("binlog retention hours is NULL, so {} purges the binary log as soon as it likes",
+                      is_aurora_ ? "Aurora" : "Amazon RDS"),
+          {remedy});
+    }
+  }
+
+  void report_retention(std::chrono::seconds kept, const std::string& remedy) {
+    const std::string fact = fmt::format("the binary log is kept for {}", format_duration(kept));
+    if (kept >= advised_retention) {
+      add(Severity::info, fact);
+    } else {
+      add(Severity::warning, fact + ", so after a longer stop the tables have to be copied again", {remedy});
+    }
+  }
+
+  void check_replica() {
+    const std::string name = variables_.contains("log_replica_updates") ? "log_replica_updates" : "log_slave_updates";
+    if (variables_[name] == "ON") return;
+    const bool renamed = !session_.is_mariadb() && session_.version() >= 80022;
+    const char* const mysql_status = renamed ? "SHOW REPLICA STATUS" : "SHOW SLAVE STATUS";
+    const std::optional<Result> status = try_query(session_.is_mariadb() ? "SHOW ALL SLAVES STATUS" : mysql_status);
+    // MariaDB wants one more privilege for that, but shows anyone whether it replicates or has done so.
+    const bool is_running =
+        !status && parse_number<int>(session_.query("SHOW GLOBAL STATUS LIKE 'Slaves\\_running'").field("Value")) > 0;
+    const bool may_be_paused = !status && !is_running && !variables_["gtid_slave_pos"].empty();
+    if ((status && !status->rows.empty()) || is_running || may_be_paused || variables_["wsrep_on"] == "ON") {
+      add(may_be_paused ? Severity::warning : Severity::error,
+          fmt::format("the server {} a replica and does not log what it applies ({} is OFF)",
+                      may_be_paused ? "has been" : "is", name),
+          {how_to_set(name, "ON", true), "or capture from the primary"});
+    }
+  }
+
+  void check_tables() {
+    const std::vector<TableName> names = server_.catalog().tables(capture_.tables);
+    check_patterns(names);
+    std::vector<TableName> readable;
+    for (const TableName& name : names) {
+      try {
+        if (server_.catalog().settle(name)) readable.push_back(name);
+      } catch (const ServerError& error) {
+        if (!error.is_denial()) throw;
+        add(Severity::error, fmt::format("the account may not read all of {}", name.text()),
+            {fmt::format("GRANT SELECT ON {} TO {};", quote_name(name), account_)});
+      }
+    }
+    check_log_filters(names);
+    const std::vector<Table> tables = server_.catalog().describe(readable);
+    std::ranges::move(capture_.columns.check(tables), std::back_inserter(findings_));
+    for (const Table& table : tables) check_table(table);
+    // From 9.6 the server carries out foreign keys' actions itself, and logs them.
+    const auto native = variables_.find("innodb_native_foreign_keys");
+    if (native == variables_.end() || native->second == "ON") {
+      for (const Cascade& cascade : server_.catalog().cascades(readable)) {
+        add(Severity::warning,
+            fmt::format(R"(the server does not log what the foreign key "{}" ({}) does to {})", cascade.constraint,
+                        cascade.actions, cascade.table.text()),
+            {"change child rows in the application, or read the table again after such changes with `tailrace "
+             "snapshot`"});
+      }
+    }
+    add(Severity::info, "capturing " + counted(names.size(), "table"));
+  }
+
+  void check_patterns(const std::vector<TableName>& names) {
+    for (const TablePattern& pattern : capture_.tables.patterns()) {
+      if (std::ranges::any_of(names, [&](const TableName& name) { return pattern.matches(name); })) continue;
+      const std::optional<std::string> db = glob_literal(pattern.container());
+      const std::vector<std::string> databases = server_.catalog().databases();
+      const bool lacks_database = db && std::ranges::find(databases, *db) == databases.end();
+      // A table may come later, or have been dropped. But a first run that finds nothing it names is a mistake.
+      const bool is_mistake = (pattern.is_literal() || lacks_database) &&
+                              (occasion_ == Occasion::check || (occasion_ == Occasion::first_run && names.empty()));
+      std::vector<std::string> remedies;
+      if (pattern.is_literal() && !lacks_database) {
+        std::vector<std::string> neighbours;
+        for (const TableName& name : server_.catalog().tables(TableFilter({pattern.container() + ".*"}, ""))) {
+          neighbours.push_back(name.text());
+        }
+        if (!neighbours.empty())
+          remedies.push_back(fmt::format("the nearest table is {}", nearest(pattern.text(), neighbours)));
+      }
+      remedies.push_back(
+          fmt::format("if it exists: GRANT SELECT ON {}.* TO {};", db ? quote_name(*db) : "*", account_));
+      add(is_mistake ? Severity::error : Severity::warning,
+          lacks_database ? fmt::format(R"(there is no database "{}" that the account can see)", *db)
+                         : fmt::format("{} matches no table that the account can see", pattern.text()),
+          remedies);
+    }
+  }
+
+  void check_log_filters(const std::vector<TableName>& names) {
+    const std::string only = log_status_.field("Binlog_Do_DB");
+    const std::string ignored = log_status_.field("Binlog_Ignore_DB");
+    const auto lists = [](const std::string& list, const std::string& db) {
+      return contains("," + list + ",", "," + db + ",");
+    };
+    std::string last;
+    for (const TableName& name : names) {
+      const bool logged = only.empty() ? !lists(ignored, name.db) : lists(only, name.db);
+      if (logged || std::exchange(last, name.db) == name.db) continue;
+      add(Severity::error, fmt::format(R"(the server leaves the database "{}" out of its binary log)", name.db),
+          {fmt::format("remove {} from my.cnf, and restart the server",
+                       only.empty() ? "binlog-ignore-db" : "binlog-do-db")});
+    }
+  }
+
+  void check_table(const Table& table) {
+    if (table.key.empty()) {
+      add(Severity::warning,
+          fmt::format("{} has no key: its events have none, and a snapshot reads it in one piece", table.name.text()),
+          {fmt::format("ALTER TABLE {} ADD PRIMARY KEY (...);", quote_name(table.name)),
+           fmt::format("or, for the snapshot of a busy table: GRANT LOCK TABLES ON {}.* TO {};",
+                       quote_name(table.name.db), account_)});
+    }
+    if (table.row_end && table.columns[*table.row_end].kind != Kind::timestamp) {
+      add(Severity::error,
+          fmt::format("{} is versioned by transaction id, so it is never logged as rows", table.name.text()),
+          {"leave it out of `tables`"});
+    }
+    for (const Column& column : table.columns) {
+      try {
+        if (capture_.columns.keeps(table.name, column)) std::ignore = known_type(table.name, column);
+      } catch (const Error& error) {
+        add(Severity::error, error.what(), error.remedies());
+      }
+    }
+  }
+
+  BinlogServer& server_;
+  Session& session_;
+  const Capture& capture_;
+  Occasion occasion_;
+  std::map<std::string, std::string> variables_;
+  std::string account_;
+  std::optional<std::string> rds_retention_;
+  bool is_aurora_ = false;
+  bool is_rds_ = false;
+  Result log_status_;
+  std::vector<Finding> findings_;
+};
+
+}  // namespace
+
+std::vector<Finding> check_source(BinlogServer& server, const Capture& capture, Occasion occasion) {
+  return Checker(server, capture, occasion).run();
+}
+
+}  // namespace tailrace::mysql

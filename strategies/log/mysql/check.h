@@ -1,0 +1,14 @@
+#pragma once
+
+#include <vector>
+
+#include "core/change_source.h"
+#include "strategies/log/mysql/server.h"
+#include "tailrace/report.h"
+
+namespace tailrace::mysql {
+
+// Everything about the server, the account and the tables that keeps the log from giving every change.
+[[nodiscard]] std::vector<Finding> check_source(BinlogServer& server, const Capture& capture, Occasion occasion);
+
+}  // namespace tailrace::mysql

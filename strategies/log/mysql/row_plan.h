@@ -1,0 +1,107 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "core/arena.h"
+#include "core/buffer.h"
+#include "core/table.h"
+#include "sql/mysql/charset.h"
+#include "strategies/log/mysql/binary_json.h"
+#include "strategies/log/mysql/bytes.h"
+#include "strategies/log/mysql/event.h"
+#include "strategies/log/mysql/labels.h"
+#include "tailrace/value.h"
+
+namespace tailrace::mysql {
+
+// What only the server can tell about how values are spelled.
+struct Spelling {
+  Charsets charsets;
+  JsonStyle json;
+  Labels::Finder find_label;
+};
+
+// How to decode one table's row images, worked out once from its shape and its table map.
+// Decoding a value is then a switch and a few stores, with no allocation outside the arena.
+class RowPlan {
+ public:
+  struct Image {
+    const Value* values = nullptr;          // One for each shown column.
+    bool partial = false;                   // The image leaves out a shown column.
+    bool current = true;                    // It is not a past version of a row, in a table that keeps those.
+    const Column* unknown_label = nullptr;  // A column left absent because its label cannot be known.
+  };
+
+  // Null if the table map does not agree with the shape. `spelling` must outlive the plan.
+  [[nodiscard]] static std::unique_ptr<RowPlan> compile(const Table& shape, ProjectionPtr shown,
+                                                        std::span<const WireColumn> wire, Spelling& spelling);
+
+  [[nodiscard]] const ProjectionPtr& shown() const { return shown_; }
+  [[nodiscard]] std::size_t width() const { return steps_.size(); }
+
+  // Takes one image off `in`. Its values may point into those bytes.
+  [[nodiscard]] Image decode(Bytes& in, std::string_view present, Arena& arena);
+
+ private:
+  enum class Action : std::uint8_t {
+    skip,
+    signed_integer,
+    unsigned_integer,
+    year,
+    bit,
+    float32,
+    float64,
+    decimal,
+    date,
+    time,
+    datetime,
+    timestamp,
+    old_time,
+    old_datetime,
+    old_timestamp,
+    utf8,
+    text,
+    fixed_text,
+    bytes,
+    fixed_bytes,
+    enumeration,
+    set,
+    json,
+    vector,
+    uuid,
+    inet4,
+    inet6,
+  };
+
+  struct Step {
+    Action action = Action::skip;
+    std::uint8_t length_bytes = 0;  // If not 0, the value starts with its length.
+    std::uint8_t digits = 0;        // A decimal's precision, or a time's fractional digits.
+    std::uint8_t scale = 0;
+    bool compressed = false;
+    bool ends_period = false;
+    std::uint32_t size = 0;  // Of a value without a length; or what BINARY is padded to.
+    std::uint32_t slot = 0;  // Among the shown columns.
+    Charset* charset = nullptr;
+    std::unique_ptr<Labels> labels;
+  };
+
+  RowPlan() = default;
+
+  // Empty if a column of this type cannot be logged so.
+  [[nodiscard]] static std::optional<Step> step_for(const ColumnType& type, const WireColumn& wire);
+  [[nodiscard]] static std::optional<Step> string_step(const ColumnType& type, const WireColumn& wire);
+  [[nodiscard]] Value convert(const Step& step, std::string_view field, Arena& arena);
+
+  ProjectionPtr shown_;
+  std::vector<Step> steps_;
+  JsonStyle json_style_;
+  Buffer json_;
+};
+
+}  // namespace tailrace::mysql

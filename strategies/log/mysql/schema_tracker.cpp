@@ -1,0 +1,161 @@
+#include "strategies/log/mysql/schema_tracker.h"
+
+#include <algorithm>
+#include <array>
+#include <set>
+#include <utility>
+
+#include "core/log.h"
+#include "core/text.h"
+
+namespace tailrace::mysql {
+namespace {
+
+using Kind = Statement::Kind;
+
+bool drops_key(const Statement& statement, const Table& table) {
+  return !table.key.empty() && std::ranges::any_of(statement.names, [&](const std::string& index) {
+    return table.key_index.empty() || equal_ignoring_case(index, table.key_index);
+  });
+}
+
+}  // namespace
+
+void SchemaTracker::start(const TableLedger::Cause& cause) {
+  std::vector<TablePtr> known;
+  std::vector<TableName> unknown;
+  for (const TableStates states = ledger_.states(); const TableStates::Entry& state : states.entries()) {
+    if (!captures(state->name)) {
+      ledger_.remove(state->name, cause);
+    } else if (state->shape) {
+      known.push_back(state->shape);
+    } else {
+      unknown.push_back(state->name);
+    }
+  }
+  ledger_.describe(known, cause);  // The column rules may have changed.
+  describe(unknown, cause);
+}
+
+void SchemaTracker::describe(std::span<const TableName> names, const TableLedger::Cause& cause) {
+  std::vector<TableName> wanted;
+  for (const TableName& name : names) {
+    if (seen_ahead(name)) continue;
+    wanted.push_back(name);
+    try {
+      server_.catalog().settle(name);
+    } catch (const ServerError& error) {
+      if (!error.is_denial()) throw;
+      throw Error(ErrorKind::unfit, fmt::format("{} matches `tables`, but the account may not read it", name.text()),
+                  {fmt::format("GRANT SELECT ON {} to the account, or narrow `tables`", quote_name(name))});
+    }
+  }
+  if (wanted.empty()) return;
+  std::vector<Table> tables = server_.catalog().describe(wanted);
+  search_ahead();
+  std::set<TableName> missing(wanted.begin(), wanted.end());
+  std::vector<TablePtr> shapes;
+  for (Table& table : tables) {
+    missing.erase(table.name);
+    if (!seen_ahead(table.name)) shapes.push_back(std::make_shared<const Table>(std::move(table)));
+  }
+  ledger_.describe(shapes, cause);
+  for (const TableName& name : missing) {
+    if (!seen_ahead(name)) ledger_.remove(name, cause);
+  }
+}
+
+bool SchemaTracker::changes_ahead(const TableName& name) {
+  search_ahead();
+  return seen_ahead(name);
+}
+
+bool SchemaTracker::seen_ahead(const TableName& name) const {
+  return std::ranges::any_of(std::array{name, TableName{.db = name.db}}, [&](const TableName& key) {
+    const auto found = last_ddl_.find(key);
+    return found != last_ddl_.end() && found->second > reader_.cursor();
+  });
+}
+
+void SchemaTracker::search_ahead() {
+  const Mark end = server_.end();
+  std::erase_if(last_ddl_, [&](const auto& entry) { return entry.second <= reader_.cursor(); });
+  const Mark from = searched_ && LogOffset::of(*searched_) > reader_.cursor() ? *searched_ : reader_.mark();
+  const bool is_at_end =
+      from.server == end.server && LogOffset::of(from) >= LogOffset::of(end) && from.gtids == end.gtids;
+  if (is_at_end || reader_.cursor() >= LogOffset::of(end)) return;
+  const std::unique_ptr<LogReader> ahead = server_.read_from(from);
+  while (ahead->in_transaction() || ahead->cursor() < LogOffset::of(end)) {
+    if (ahead->next(Deadline::max()) != LogReader::Step::statement) continue;
+    const Statement statement = server_.statement_of(ahead->query());
+    if (statement.kind == Kind::drop_database) last_ddl_[{.db = statement.names.front()}] = ahead->cursor();
+    if (statement.kind != Kind::create && statement.kind != Kind::alter && statement.kind != Kind::drop) continue;
+    for (const TableName& name : statement.tables) {
+      if (captures(name)) last_ddl_[name] = ahead->cursor();
+    }
+  }
+  searched_ = ahead->mark();
+}
+
+void SchemaTracker::apply(const Statement& statement, bool may_be_temporary, const TableLedger::Cause& cause) {
+  if (statement.kind == Kind::drop_database) {
+    for (const TableStates states = ledger_.states(); const TableStates::Entry& state : states.entries()) {
+      if (state->name.db == statement.names.front()) ledger_.remove(state->name, cause);
+    }
+  }
+  const std::set<TableName> names(statement.tables.begin(), statement.tables.end());
+  // Amazon RDS keeps its own tables in `mysql` up to date this way.
+  const bool is_housekeeping =
+      !names.empty() && std::ranges::all_of(names, [](const auto& n) { return n.db == "mysql"; });
+  if (statement.kind == Kind::write && !is_housekeeping && !std::exchange(warned_of_statements_, true)) {
+    log::warn(
+        "pipeline \"{}\": a session logs statements instead of rows; what those change through triggers, views "
+        "or stored functions cannot be seen\n  have every session use binlog_format = ROW",
+        capture_.pipeline);
+  }
+  for (const TableName& name : names) {
+    if (!captures(name)) continue;
+    if (statement.kind == Kind::truncate && may_be_temporary && ledger_.find(name)) {
+      ledger_.unlogged_change(name, "a TRUNCATE was of this table or of a temporary one with its name", cause);
+    } else {
+      apply_to(name, statement, cause);
+    }
+  }
+}
+
+void SchemaTracker::apply_to(const TableName& name, const Statement& statement, const TableLedger::Cause& cause) {
+  const TableStates::Entry state = ledger_.find(name);
+  const auto cannot_follow = [&] {
+    ledger_.lose_track(name, fmt::format("tailrace cannot follow {}", statement.verb));
+  };
+  switch (statement.kind) {
+    case Kind::create_if_missing:
+      if (state) break;  // MySQL logs it even when it does nothing.
+      [[fallthrough]];
+    case Kind::create:
+      ledger_.create(name, cause);
+      describe(std::array{name}, cause);
+      break;
+    case Kind::alter:
+      // A table that has had no event yet has nothing to get wrong, as long as no rows come from elsewhere.
+      if (state && state->announced == 0 && state->phase == Phase::complete && statement.tables.size() == 1 &&
+          statement.verb == "ALTER TABLE") {
+        describe(std::array{name}, cause);
+      } else if (state || server_.catalog().settle(name)) {  // Otherwise it is gone again, and any row of it stops us.
+        cannot_follow();
+      }
+      break;
+    case Kind::drop_index:
+      if (state && state->shape && drops_key(statement, *state->shape)) cannot_follow();
+      break;
+    case Kind::drop: ledger_.remove(name, cause); break;
+    case Kind::truncate: ledger_.truncate(name, cause); break;
+    case Kind::write:
+      if (state)
+        ledger_.unlogged_change(name, fmt::format("{} was logged as a statement, not as rows", statement.verb), cause);
+      break;
+    default: break;
+  }
+}
+
+}  // namespace tailrace::mysql

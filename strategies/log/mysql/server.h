@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "core/position.h"
+#include "sql/mysql/catalog.h"
+#include "sql/mysql/session.h"
+#include "strategies/log/mysql/log_reader.h"
+#include "strategies/log/mysql/row_plan.h"
+#include "strategies/log/mysql/statement.h"
+
+namespace tailrace::mysql {
+
+// A server's binlog files, oldest first.
+struct LogFiles {
+  struct Entry {
+    std::string name;
+    std::uint64_t size = 0;
+  };
+
+  std::vector<Entry> entries;
+
+  [[nodiscard]] std::uint64_t bytes_after(LogOffset offset) const;
+};
+
+// What a reader asks a server about its log, in each flavour's and version's own words. Used by one thread.
+class BinlogServer {
+ public:
+  BinlogServer(Endpoint endpoint, std::stop_token cancel);
+
+  [[nodiscard]] Session& session() { return session_; }
+  [[nodiscard]] Catalog& catalog() { return catalog_; }
+  [[nodiscard]] Spelling& spelling() { return spelling_; }
+  [[nodiscard]] const std::string& identity() const { return identity_; }
+  [[nodiscard]] bool has_gtids() const { return has_gtids_; }
+
+  // Another session with the same server, whatever stands behind the address.
+  [[nodiscard]] std::unique_ptr<Session> connect() const;
+
+  // SHOW MASTER STATUS, under whichever name it has.
+  [[nodiscard]] Result log_status();
+
+  // Its offset lies after everything that a query can see, and perhaps after more. Its GTIDs lie after everything
+  // whose commit has returned.
+  [[nodiscard]] Mark end();
+  [[nodiscard]] LogFiles files();
+
+  // Throws ErrorKind::data_loss if this server cannot give everything after `mark`.
+  [[nodiscard]] std::unique_ptr<LogReader> read_from(Mark mark);
+
+  // The account may read the log.
+  [[nodiscard]] bool permits_dump();
+
+  // A transaction is in the log before queries can see it. True if they now see all up to `mark`, which a reader
+  // stood at; the reader has since seen `later` more transactions.
+  [[nodiscard]] bool shows(const Mark& mark, std::uint64_t later);
+
+  // A logged statement in UTF-8, and what it does, with names spelled as the catalog spells them.
+  [[nodiscard]] std::string text_of(const QueryEvent& query);
+  [[nodiscard]] Statement statement_of(const QueryEvent& query);
+
+ private:
+  [[nodiscard]] GtidSet gtid_variable(std::string_view name);
+  void require_history(const Mark& mark);
+  void require_gtids(const GtidSet& read, bool same_server);
+  [[nodiscard]] std::unique_ptr<Session> connect(const Endpoint& endpoint) const;
+  [[nodiscard]] std::uint32_t unused_server_id();
+
+  const Endpoint endpoint_;
+  const std::stop_token cancel_;
+  Session session_;
+  Catalog catalog_;
+  Spelling spelling_;
+  std::string identity_;
+  bool has_gtids_ = false;
+  std::map<unsigned, std::string> charset_of_collation_;
+};
+
+// Where the snapshot of `session`'s transaction stands in MariaDB's log; outside one, what has been committed.
+[[nodiscard]] LogOffset mariadb_snapshot_offset(Session& session);
+
+}  // namespace tailrace::mysql
