@@ -1,0 +1,5 @@
+add_executable(tailrace_bench bench.cpp)
+target_link_libraries(tailrace_bench PRIVATE tailrace_harness)
+target_compile_definitions(tailrace_bench PRIVATE
+  TAILRACE_BINARY="$<TARGET_FILE:tailrace>" TAILRACE_WORKLOAD="${CMAKE_CURRENT_SOURCE_DIR}/orders.sql")
+add_dependencies(tailrace_bench tailrace)

@@ -51,7 +51,8 @@ ProgressDisplay::~ProgressDisplay() {
 void ProgressDisplay::show(const std::string& sink, const Progress& progress) {
   const std::scoped_lock lock(mutex_);
   const Deadline now = Clock::now();
-  Task& task = tasks_[{sink, progress.task}];
+  const auto [entry, is_new] = tasks_.try_emplace({sink, progress.task});
+  Task& task = entry->second;
   task.text = describe(sink, progress);
   task.fraction = static_cast<double>(progress.done) /
                   static_cast<double>(std::max({progress.total, progress.done, std::uint64_t{1}}));
@@ -61,7 +62,7 @@ void ProgressDisplay::show(const std::string& sink, const Progress& progress) {
     task.next_line = now + std::chrono::seconds(5);
   }
   if (progress.finished) tasks_.erase({sink, progress.task});
-  if (!line.empty() || (bars_ && now >= next_redraw_)) redraw(line);
+  if (!line.empty() || (bars_ && (is_new || now >= next_redraw_))) redraw(line);
 }
 
 void ProgressDisplay::redraw(const std::string& lines) {

@@ -6,17 +6,16 @@ namespace tailrace {
 
 std::optional<Ring::Cursor> Ring::join(const Position& position) {
   const std::scoped_lock lock(mutex_);
-  std::optional<std::uint64_t> next;
-  if (tail_ == 0 && start_.same_point(position)) {
-    next = 0;
-  } else if (!ending_ && !position.tables.snapshot_pending()) {
+  const auto precedes = [&](std::uint64_t number) {
     // A snapshot leaves out the rows that its own reader has just sent, so nobody may join it halfway.
-    for (std::uint64_t number = head(); number > tail_ && !next; --number) {
-      if (batches_[number - 1 - tail_]->end.same_point(position)) next = number;
-    }
+    const bool may_join = number == 0 || (!ending_ && !position.tables.snapshot_pending());
+    return may_join && (number == tail_ ? before_tail_ : batches_[number - 1 - tail_]->end).same_point(position);
+  };
+  std::uint64_t next = head();
+  while (!precedes(next)) {
+    if (next-- == tail_) return std::nullopt;
   }
-  if (!next) return std::nullopt;
-  next_[cursors_made_] = *next;
+  next_[cursors_made_] = next;
   return cursors_made_++;
 }
 
@@ -88,6 +87,7 @@ std::uint64_t Ring::slowest() const {
 void Ring::discard_taken(std::size_t down_to_bytes) {
   for (const std::uint64_t needed = slowest(); tail_ < needed && bytes_ > down_to_bytes; ++tail_) {
     bytes_ -= batches_.front()->bytes();
+    before_tail_ = batches_.front()->end;
     batches_.pop_front();
   }
 }

@@ -39,7 +39,7 @@ class Ring {
     std::optional<Error> error;  // With Ending::failed.
   };
 
-  Ring(Position start, Limits limits) : start_(std::move(start)), limits_(limits) {}
+  Ring(Position start, Limits limits) : before_tail_(std::move(start)), limits_(limits) {}
 
   // Empty unless the ring has, or will get, everything after `position`.
   [[nodiscard]] std::optional<Cursor> join(const Position& position);
@@ -56,7 +56,7 @@ class Ring {
   [[nodiscard]] std::uint64_t slowest() const;
   void discard_taken(std::size_t down_to_bytes);
 
-  const Position start_;
+  Position before_tail_;  // What the first batch held follows.
   const Limits limits_;
   std::mutex mutex_;
   std::condition_variable filled_;

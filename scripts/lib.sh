@@ -1,0 +1,52 @@
+# shellcheck shell=bash
+# What the scripts share. Source it; it runs nothing.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+# shellcheck disable=SC2034  # Used by the scripts that source this file.
+build_packages=(
+  g++ cmake ninja-build ccache pkg-config catch2
+  default-libmysqlclient-dev libsoci-dev libboost-dev libsqlite3-dev libtomlplusplus-dev
+  libcli11-dev libfmt-dev nlohmann-json3-dev libdeflate-dev libxxhash-dev libzstd-dev
+)
+
+say() { printf '%s\n' "$*" >&2; }
+
+# Installs those of the given Debian packages that are missing.
+need_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    say "this is not Debian, so make sure that you have what it calls: $*"
+    return
+  fi
+  local package missing=() as_root=()
+  for package; do
+    [[ $(dpkg-query -W -f='${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  if ((EUID != 0)); then
+    if ! command -v sudo >/dev/null; then
+      say "error: packages are missing, and there is no sudo. As root, run: apt-get install ${missing[*]}"
+      exit 2
+    fi
+    as_root=(sudo)
+  fi
+  say "installing with ${as_root[*]:+sudo }apt-get: ${missing[*]}"
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}" >&2
+}
+
+# usage: configure PRESET
+configure() {
+  (cd "$root" && cmake --preset "$1" --log-level=WARNING >/dev/null)
+}
+
+# usage: build PRESET TARGET...
+build() {
+  configure "$1"
+  cmake --build "$root/build/$1" --parallel "$(nproc)" --target "${@:2}" >&2
+  # Copied under another name first, because the old binary may be running.
+  if [[ $1 == release ]]; then
+    cp "$root/build/release/tailrace" "$root/build/tailrace.new"
+    mv "$root/build/tailrace.new" "$root/build/tailrace"
+  fi
+}

@@ -1,0 +1,82 @@
+#include <fmt/core.h>
+
+#include <catch2/catch.hpp>
+#include <csignal>
+
+#include "tailrace/config.h"
+#include "tests/support/errors.h"
+#include "tests/support/trial.h"
+
+namespace tailrace::test {
+namespace {
+
+using Catch::Contains;
+
+constexpr const char* pipeline = "[[pipeline]]\nname = 'p'\nsource = 'mysql://u@127.0.0.1/d'\n";
+constexpr const char* sink = "[[pipeline.sink]]\nname = 's'\ntype = 'file'\npath = 'out'\n";
+
+std::string error_in(const std::string& toml) {
+  return error_of([&] { return Config::from_string(toml); });
+}
+
+}  // namespace
+
+TEST_CASE("a mistake in the config is named with its line and remedy", "[config]") {
+  const auto [in_pipeline, in_sink, message] = GENERATE(table<std::string, std::string, std::string>({
+      {"tabels = ['t']", "", "line 4: unknown key \"tabels\"\n  did you mean \"tables\"?"},
+      {"", "rotate_sise = '1MB'", "line 9: unknown key \"rotate_sise\"\n  did you mean \"rotate_size\"?"},
+      {"[pipeline.table.t]\nexclude_column = ['a']", "", "line 5: unknown key \"exclude_column\""},
+      {"[pipeline.table.t]\nexclude_columns = ['a']\ninclude_columns = ['b']", "", "not both"},
+      {"table = ['t']", "", "the list of what to capture is `tables`"},
+      {"tables = []", "", "at least one string"},
+      {"tables = ['a.b.c']", "", "not a table pattern"},
+      {"snapshot = true", "", "this version has: initial, never"},
+      {"strategy = 'logs'", "", "`strategy` cannot be \"logs\""},
+      {"password = 1234", "", "`password` must be a string"},
+      {"password = '${TAILRACE_NOT_SET}'", "", "TAILRACE_NOT_SET, which is not set"},
+      {"password = 'hunter2${'", "", "write ${NAME}"},
+      {"password = hunter2", "", "line 4: this is not TOML"},
+      {"password = 'hunter2'\npassword_file = '/dev/null'", "", "given twice"},
+      {"password_file = 'missing'", "", "No such file"},
+      {"", "batch_delay = 250", "is not a duration"},
+      {"", "batch_size = 0", "at least 1"},
+      {"", "rotate_size = '64'", "is not a size"},
+      {"", sink, "two sinks of this pipeline are named \"s\""},
+      {"", std::string(pipeline) + sink, "two sinks write to"},
+      {"", pipeline, "has no sink"},
+  }));
+  CHECK_THAT(error_in(pipeline + in_pipeline + "\n" + sink + in_sink),
+             Contains("exit 2") && Contains(message) && !Contains("hunter2"));
+}
+
+TEST_CASE("all mistakes are reported at once, and a sound config has none", "[config]") {
+  CHECK(error_in(std::string(pipeline) + "password = '$${literal}'\ntables = 't'\n" + sink + "batch_size = '1MB'") ==
+        "no error");
+  CHECK_THAT(error_in("stat = 'x'\n[[pipeline]]\nsource = 'postgresql://u@h/d'\n[[pipeline.sink]]\nname = 's'"),
+             Contains("line 1: unknown key") && Contains("`name` is missing") && Contains("from PostgreSQL") &&
+                 Contains("`type` is missing"));
+  CHECK_THAT(error_in(""), Contains("there is no pipeline"));
+  CHECK_THAT(error_in("[pipeline]\nname = 'p'"), Contains("double brackets"));
+}
+
+TEST_CASE("a config as Windows saves it works, with paths relative to it", "[config]") {
+  on_servers({"mariadb"}, [](Server& server) {
+    const Trial trial(server);
+    trial.create_counters(1);
+    const std::string password = GENERATE("password = \"${CDC_PASSWORD}\"", "password_file = 'secret'");
+    harness::write_file(trial.path("secret"), fmt::format("\xEF\xBB\xBF{}\r\n", Server::password));
+    harness::write_file(trial.path("c.toml"),
+                        fmt::format("\xEF\xBB\xBFstate = 'var/state'\r\n[[pipeline]]\r\nname = 'p'\r\nsource = "
+                                    "'mariadb://reader@localhost:{}/{}'\r\n{}\r\n"
+                                    "[[pipeline.sink]]\r\nname = 'out'\r\ntype = 'file'\r\npath = 'events.jsonl'\r\n",
+                                    server.port(), trial.db(), password));
+    const Exit exit = start_tailrace({"run", trial.path("c.toml"), "--once"},
+                                     {.environment = {fmt::format("CDC_PASSWORD={}", Server::password)}})
+                          ->wait();
+    CHECK_THAT(exit.err, !Contains("error"));
+    trial.require_replay();
+    CHECK(std::filesystem::exists(trial.path("var/state/tailrace.db")));
+  });
+}
+
+}  // namespace tailrace::test

@@ -1,0 +1,136 @@
+#include "tests/harness/proxy.h"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <stdexcept>
+
+namespace tailrace::harness {
+namespace {
+
+sockaddr_in loopback(std::uint16_t port) {
+  return {.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+}
+
+int new_socket() { return socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0); }
+
+std::uint16_t bind_anywhere(int descriptor) {
+  sockaddr_in address = loopback(0);
+  socklen_t size = sizeof(address);
+  auto* const generic = reinterpret_cast<sockaddr*>(&address);
+  if (bind(descriptor, generic, size) != 0 || getsockname(descriptor, generic, &size) != 0) {
+    throw std::runtime_error("cannot bind a port on loopback");
+  }
+  return ntohs(address.sin_port);
+}
+
+}  // namespace
+
+std::uint16_t free_port() {
+  const int probe = new_socket();
+  const std::uint16_t port = bind_anywhere(probe);
+  close(probe);
+  return port;
+}
+
+Proxy::Proxy(std::uint16_t server_port)
+    : server_port_(server_port), listener_(new_socket()), port_(bind_anywhere(listener_)) {
+  listen(listener_, 16);
+  thread_ = std::thread([this] { serve(); });
+}
+
+Proxy::~Proxy() {
+  closing_ = true;
+  thread_.join();
+  close(listener_);
+  for (const Link& link : links_) {
+    close(link.client);
+    close(link.server);
+  }
+}
+
+void Proxy::freeze() {
+  const std::scoped_lock lock(mutex_);
+  for (Link& link : links_) link.frozen = true;
+}
+
+void Proxy::cut_after(std::uint64_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  cut_after_ = bytes;
+}
+
+void Proxy::corrupt(std::string text) {
+  const std::scoped_lock lock(mutex_);
+  corrupt_ = std::move(text);
+}
+
+std::size_t Proxy::cuts() {
+  const std::scoped_lock lock(mutex_);
+  return cuts_;
+}
+
+std::string Proxy::sent() {
+  const std::scoped_lock lock(mutex_);
+  return sent_;
+}
+
+void Proxy::serve() {
+  while (!closing_) {
+    std::vector<pollfd> watched;
+    std::unique_lock lock(mutex_);
+    for (const Link& link : links_) {
+      for (const int end : {link.client, link.server})
+        watched.push_back({.fd = link.frozen ? -1 : end, .events = POLLIN});
+    }
+    watched.push_back({.fd = listener_, .events = POLLIN});
+    lock.unlock();
+    poll(watched.data(), watched.size(), 20);
+    lock.lock();
+    for (std::size_t i = links_.size(); i-- > 0;) {
+      Link& link = links_[i];
+      const auto passes = [&](bool from_server) {
+        return link.frozen || watched[(2 * i) + (from_server ? 1 : 0)].revents == 0 || forward(link, from_server);
+      };
+      if (passes(false) && passes(true)) continue;
+      close(link.client);
+      close(link.server);
+      links_.erase(links_.begin() + static_cast<std::ptrdiff_t>(i));
+    }
+    if (watched.back().revents == 0) continue;
+    const Link link{.client = accept4(listener_, nullptr, nullptr, SOCK_CLOEXEC), .server = new_socket()};
+    const sockaddr_in address = loopback(server_port_);
+    if (connect(link.server, reinterpret_cast<const sockaddr*>(&address), sizeof(address)) != 0)
+      shutdown(link.client, SHUT_RDWR);
+    const int yes = 1;
+    for (const int end : {link.client, link.server}) setsockopt(end, IPPROTO_TCP, TCP_NODELAY, &yes, sizeof(yes));
+    links_.push_back(link);
+  }
+}
+
+// Passes on only as much as the other side takes at once, so that a client that does not read holds up no other.
+bool Proxy::forward(Link& link, bool from_server) {
+  const int from = from_server ? link.server : link.client;
+  std::string bytes(64U << 10U, '\0');
+  const ssize_t peeked = recv(from, bytes.data(), bytes.size(), MSG_PEEK | MSG_DONTWAIT);
+  if (peeked <= 0) return false;
+  bytes.resize(static_cast<std::size_t>(peeked));
+  if (from_server && !corrupt_.empty() && bytes.find(corrupt_) != std::string::npos) {
+    ++bytes[bytes.find(corrupt_)];
+    corrupt_.clear();
+  }
+  const ssize_t passed =
+      send(from_server ? link.client : link.server, bytes.data(), bytes.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+  if (passed < 0) return errno == EAGAIN;
+  bytes.resize(static_cast<std::size_t>(passed));
+  if (recv(from, bytes.data(), bytes.size(), 0) != passed) return false;
+  if (!from_server) sent_ += bytes;
+  if (!from_server || cut_after_ == 0 || (link.received += bytes.size()) <= cut_after_) return true;
+  cut_after_ = 0;
+  ++cuts_;
+  return false;
+}
+
+}  // namespace tailrace::harness

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <string>
+#include <thread>
+#include <vector>
+
+namespace tailrace::harness {
+
+// A port on loopback that nothing listens on just now.
+[[nodiscard]] std::uint16_t free_port();
+
+// Forwards connections from a port of its own to a server on loopback, and breaks them on request. Thread-safe.
+class Proxy {
+ public:
+  explicit Proxy(std::uint16_t server_port);
+  Proxy(const Proxy&) = delete;
+  Proxy& operator=(const Proxy&) = delete;
+  ~Proxy();
+
+  [[nodiscard]] std::uint16_t port() const { return port_; }
+
+  // The connections that are open now stay open, and nothing more gets through them.
+  void freeze();
+  // Closes the first connection on which the server sends more than this. Once.
+  void cut_after(std::uint64_t bytes);
+  // Changes a byte of `text` the next time that the server sends it.
+  void corrupt(std::string text);
+
+  [[nodiscard]] std::size_t cuts();
+  // Everything that clients have sent.
+  [[nodiscard]] std::string sent();
+
+ private:
+  struct Link {
+    int client = -1;
+    int server = -1;
+    std::uint64_t received = 0;
+    bool frozen = false;
+  };
+
+  void serve();
+  // False if the link has ended.
+  bool forward(Link& link, bool from_server);
+
+  const std::uint16_t server_port_;
+  int listener_ = -1;
+  std::uint16_t port_ = 0;
+  std::mutex mutex_;
+  std::vector<Link> links_;
+  std::uint64_t cut_after_ = 0;
+  std::size_t cuts_ = 0;
+  std::string corrupt_;
+  std::string sent_;
+  std::atomic<bool> closing_ = false;
+  std::thread thread_;
+};
+
+}  // namespace tailrace::harness

@@ -1,0 +1,129 @@
+#include "tests/harness/server.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "tests/harness/proxy.h"
+
+namespace tailrace::harness {
+namespace {
+
+namespace fs = std::filesystem;
+
+// MySQL's are where scripts/install-servers puts them.
+fs::path server_program(const std::string& kind) {
+  if (kind == "mariadb") return "/usr/sbin/mariadbd";
+  const std::string cache = environment("XDG_CACHE_HOME");
+  return (cache.empty() ? fs::path(environment("HOME")) / ".cache" : fs::path(cache)) / "tailrace" / kind /
+         "bin/mysqld";
+}
+
+}  // namespace
+
+std::string Server::why_missing(const std::string& kind) {
+  if (fs::exists(server_program(kind))) return {};
+  if (kind == "mariadb") return "mariadb is not installed: install the package mariadb-server";
+  return kind + " is not installed: get micromamba (https://mamba.readthedocs.io), then run scripts/install-servers";
+}
+
+Server::Server(std::string kind, std::vector<std::string> flags)
+    : kind_(std::move(kind)), flags_(std::move(flags)), port_(free_port()) {
+  if (const std::string why = why_missing(kind_); !why.empty()) throw std::runtime_error(why);
+  std::vector<std::string> setup = command(is_mariadb() ? "mariadb-install-db" : server_program(kind_).string());
+  if (is_mariadb()) {
+    setup.insert(setup.end(), {"--auth-root-authentication-method=normal", "--skip-test-db"});
+  } else {
+    setup.emplace_back("--initialize-insecure");
+  }
+  for (const std::string& flag : flags_) {
+    if (flag.starts_with("--lower-case-table-names")) setup.push_back(flag);
+  }
+  output_of(setup);
+  start();
+  script("mysql", fmt::format("CREATE USER reader IDENTIFIED BY '{}';"
+                              "GRANT SELECT, REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO reader;",
+                              password));
+}
+
+std::vector<std::string> Server::command(const std::string& program) const {
+  std::vector<std::string> words = {program,
+                                    "--no-defaults",
+                                    "--datadir=" + data().string(),
+                                    "--tmpdir=" + folder_.path().string(),
+                                    "--innodb-flush-log-at-trx-commit=0",
+                                    "--skip-innodb-doublewrite"};
+  if (geteuid() == 0) words.emplace_back("--user=root");
+  return words;
+}
+
+void Server::start() {
+  std::vector<std::string> words = command(server_program(kind_).string());
+  words.insert(words.end(), {fmt::format("--port={}", port_), "--bind-address=127.0.0.1",
+                             "--socket=" + (folder_ / "socket").string(), fmt::format("--server-id={}", port_),
+                             "--log-bin=binlog", "--binlog-format=ROW", "--sync-binlog=0", "--default-time-zone=+05:30",
+                             "--max-allowed-packet=128M", "--log-bin-trust-function-creators=1"});
+  if (!is_mariadb() && kind_ != "mysql57")
+    words.insert(words.end(), {"--gtid-mode=ON", "--enforce-gtid-consistency=ON", "--mysqlx=OFF"});
+  words.insert(words.end(), flags_.begin(), flags_.end());
+  process_ = std::make_unique<Process>(words);
+  const auto answers = [&] {
+    try {
+      return value("SELECT 1") == "1";
+    } catch (const Error&) {
+      return !process_->is_running();
+    }
+  };
+  if (!eventually(answers) || !process_->is_running())
+    throw std::runtime_error(kind_ + " does not start:\n" + process_->err());
+}
+
+void Server::stop(int signal) { process_->stop(signal); }
+
+fs::path Server::program(std::string_view name) const { return server_program(kind_).parent_path() / name; }
+
+std::string Server::url(std::string_view db, std::uint16_t through_port) const {
+  return fmt::format("mysql://reader:{}@127.0.0.1:{}/{}", password_in_url, through_port != 0 ? through_port : port_,
+                     db);
+}
+
+std::unique_ptr<mysql::Session> Server::connect(std::string_view db) const {
+  auto session = std::make_unique<mysql::Session>(mysql::Endpoint{.socket = (folder_ / "socket").string(),
+                                                                  .user = "root",
+                                                                  .tls = mysql::TlsMode::disabled,
+                                                                  .read_timeout = default_patience},
+                                                  std::stop_token());
+  session->query("SET character_set_results = utf8mb4, sql_mode = DEFAULT, lock_wait_timeout = 60");
+  if (!db.empty()) session->query("USE " + mysql::quote_name(db));
+  return session;
+}
+
+void Server::script(const std::string& db, const std::string& sql) const {
+  output_of({"mariadb", "--no-defaults", "--user=root", "--socket=" + (folder_ / "socket").string(), "--comments",
+             "--binary-mode", "--local-infile", "--max-allowed-packet=128M", "--default-character-set=utf8mb4", db},
+            {.input = sql});
+}
+
+std::string Server::create_database() {
+  std::string db = fmt::format("app{}", ++databases_);
+  connect()->query(fmt::format("CREATE DATABASE {} CHARSET utf8mb4", db));
+  return db;
+}
+
+std::string Server::log_file() const { return connect()->query("SHOW BINARY LOGS").rows.back()[0]; }
+
+std::string Server::log_end() const {
+  const std::vector<std::string> last = connect()->query("SHOW BINARY LOGS").rows.back();
+  return last[0] + ":" + last[1];
+}
+
+// A file stays while the connection of a reader that has left, or a checkpoint, still holds it.
+void Server::purge_logs() const {
+  const std::unique_ptr<mysql::Session> session = connect();
+  const auto only_one_is_left = [&] {
+    session->query(fmt::format("PURGE BINARY LOGS TO '{}'", log_file()));
+    return session->query("SHOW BINARY LOGS").rows.size() == 1;
+  };
+  if (!eventually(only_one_is_left)) throw std::runtime_error("the old logs cannot be purged");
+}
+
+}  // namespace tailrace::harness

@@ -1,0 +1,202 @@
+#include <fmt/core.h>
+
+#include <array>
+#include <catch2/catch.hpp>
+#include <limits>
+#include <nlohmann/json.hpp>
+#include <random>
+#include <set>
+#include <tuple>
+
+#include "core/text.h"
+#include "sinks/file_sink.h"
+#include "sinks/json.h"
+#include "sinks/json_encoder.h"
+#include "tests/harness/process.h"
+#include "tests/support/errors.h"
+
+namespace tailrace {
+namespace {
+
+namespace fs = std::filesystem;
+using Catch::Contains;
+using harness::read_file;
+using harness::write_file;
+using test::error_of;
+
+std::string spelled(const Value& value) {
+  std::string text(json::most_bytes(value), '\0');
+  text.resize(static_cast<std::size_t>(json::write_value(text.data(), value) - text.data()));
+  return text;
+}
+
+// Each event is a line of ten bytes with its number.
+class NumberEncoder final : public Encoder {
+ public:
+  void encode(const Record& /*record*/, std::uint64_t seq, Buffer& out) override {
+    out.append(fmt::format("event {:03}\n", seq));
+  }
+  [[nodiscard]] bool recognizes(std::string_view line) const override { return line.starts_with("event"); }
+};
+
+std::string lines(int first, int last) {
+  std::string text;
+  for (int n = first; n <= last; ++n) text += fmt::format("event {:03}\n", n);
+  return text;
+}
+
+// A file sink with a store behind it. Replacing the sink without abandon() is a kill.
+struct Files {
+  harness::TempDir folder;
+  fs::path path = folder / "new/out.jsonl";
+  std::uint64_t rotate_bytes = 0;
+  std::string stored;
+  std::unique_ptr<FileSink> sink;
+
+  void restart() {
+    sink.reset();
+    sink = std::make_unique<FileSink>(path, rotate_bytes, std::make_unique<NumberEncoder>());
+    stored = sink->open(stored);
+  }
+
+  void write(unsigned first, unsigned last) const { sink->write(std::vector<Record>(last - first + 1), first); }
+
+  void commit() {
+    stored = sink->commit({});
+    sink->committed();
+  }
+
+  [[nodiscard]] std::string listing() const {
+    std::set<fs::path> files(fs::directory_iterator(path.parent_path()), {});
+    std::string text;
+    for (const fs::path& file : files) text += file.filename().string() + ":\n" + read_file(file);
+    return text;
+  }
+};
+
+}  // namespace
+
+TEST_CASE("any text comes back from its JSON", "[sinks]") {
+  const std::vector<std::string> pieces = {"a",  "plain text ", "\"", "\\",  "\n", std::string(1, '\0'), "\x1f", "\x7f",
+                                           "!#", "é",           "한", "퟿", "🙂"};
+  std::mt19937 random(1);
+  for (int round = 0; round < 3000; ++round) {
+    std::string text;
+    for (auto count = random() % 12; count > 0; --count) text += pieces[random() % pieces.size()];
+    REQUIRE(nlohmann::json::parse(json::quote(text)) == text);
+  }
+  CHECK(json::quote("lone \xED\xA0\x80 surrogate") == R"("lone \ud800 surrogate")");
+}
+
+TEST_CASE("numbers and bytes are spelled as the docs say", "[sinks]") {
+  CHECK(spelled(Value::int64(std::numeric_limits<std::int64_t>::min())) == "-9223372036854775808");
+  CHECK(spelled(Value::float32(123456789.0F)) == "123456790");
+  CHECK(spelled(Value::float64(-std::numeric_limits<double>::max())) == "-1.7976931348623157e+308");
+  CHECK(spelled(Value::float64(std::numeric_limits<double>::quiet_NaN())) == R"("NaN")");
+  CHECK(spelled(Value::float32(-std::numeric_limits<float>::infinity())) == R"("-Infinity")");
+  CHECK(spelled(Value::boolean(true)) == "true");
+  CHECK(spelled(Value::bytes("")) + spelled(Value::bytes("\xFF")) + spelled(Value::bytes("ab")) == R"("""/w==""YWI=")");
+}
+
+TEST_CASE("an event leaves absent columns out, and finds its key in either image", "[sinks]") {
+  const Projection shown{.table = {.name = {.db = "d", .table = "t\"", .schema = "s"},
+                                   .columns = {{.name = "a"}, {.name = "id"}},
+                                   .key = {{.column = 1}}},
+                         .fingerprint = 1};
+  const Origin origin = Origin::of("tx", 0, "0-1-2", 5);
+  const std::array before = {Value(), Value::int64(7)};
+  const std::array after = {Value(), Value()};
+  Buffer out;
+  JsonEncoder("p", "log")
+      .encode({.op = Op::update,
+               .shown = &shown,
+               .origin = &origin,
+               .ordinal = 3,
+               .before = before.data(),
+               .after = after.data()},
+              42, out);
+  CHECK(out.view().substr(29) ==
+        R"(.3","seq":42,"op":"u","source":{"pipeline":"p","strategy":"log","db":"d","schema":"s",)"
+        R"("table":"t\"","ts_ms":5,"tx":"0-1-2"},"key":{"id":7},"before":{"id":7},"after":{}})"
+        "\n");
+}
+
+TEST_CASE("a file loses what was not committed, however its writer ended", "[sinks]") {
+  Files files;
+  files.restart();
+  files.write(1, 2);
+  files.commit();
+  files.write(3, 4);
+  SECTION("killed") {}
+  SECTION("killed within a line") { fs::resize_file(files.path, 25); }
+  SECTION("killed before its receipt was stored") { std::ignore = files.sink->commit({}); }
+  SECTION("by a power loss") { write_file(files.path, lines(1, 2) + std::string(13, '\0') + "nt 004\n"); }
+  SECTION("by an error") {
+    files.sink->abandon();
+    CHECK(read_file(files.path) == lines(1, 2));
+  }
+  files.restart();
+  files.write(3, 5);
+  CHECK(read_file(files.path) == lines(1, 5));
+}
+
+TEST_CASE("a file sink destroys nothing that it did not write", "[sinks]") {
+  Files files;
+  files.restart();
+  files.write(1, 2);
+  files.commit();
+  SECTION("a second writer is refused") {
+    FileSink second(files.path, 0, std::make_unique<NumberEncoder>());
+    CHECK_THAT(error_of([&] { return second.open(""); }), Contains("exit 2") && Contains("another sink"));
+  }
+  SECTION("a file that has been changed is left alone") {
+    const std::string changed = GENERATE(lines(1, 1), lines(5, 8), lines(1, 2) + "a note\n");
+    write_file(files.path, changed);
+    CHECK_THAT(error_of([&] { files.restart(); }), Contains("exit 5") && Contains("move this one away"));
+    files.sink->abandon();
+    CHECK(read_file(files.path) == changed);
+  }
+  SECTION("a file that was moved away is followed by a new one") {
+    fs::rename(files.path, files.folder / "taken");
+    files.restart();
+    files.write(3, 3);
+    CHECK(read_file(files.path) == lines(3, 3));
+  }
+  SECTION("a new sink appends") {
+    const auto [found, kept] =
+        GENERATE(table<std::string, std::string>({{"a note", "a note\n"}, {"a note\nevent 0", "a note\n"}}));
+    write_file(files.path, found);
+    files.stored.clear();
+    files.restart();
+    files.write(1, 1);
+    CHECK(read_file(files.path) == kept + lines(1, 1));
+  }
+}
+
+TEST_CASE("rotation keeps each line once, wherever it is killed", "[sinks]") {
+  Files files{.rotate_bytes = 25};
+  files.restart();
+  files.write(1, 1);
+  files.commit();
+  files.write(2, 5);
+  CHECK_FALSE(fs::exists(files.path.parent_path() / "out.000001.jsonl"));
+  SECTION("not at all") { files.commit(); }
+  SECTION("before the commit") {
+    files.restart();
+    CHECK(files.listing() == "out.jsonl:\n" + lines(1, 1));
+    files.write(2, 5);
+    files.commit();
+  }
+  SECTION("before the renames") { files.stored = files.sink->commit({}); }
+  SECTION("between the renames") {
+    files.stored = files.sink->commit({});
+    fs::rename(files.path, files.path.parent_path() / "out.000001.jsonl");
+  }
+  files.restart();
+  files.write(6, 7);
+  files.commit();
+  CHECK(files.listing() == "out.000001.jsonl:\n" + lines(1, 2) + "out.000002.jsonl:\n" + lines(3, 4) +
+                               "out.000003.jsonl:\n" + lines(5, 6) + "out.jsonl:\n" + lines(7, 7));
+}
+
+}  // namespace tailrace

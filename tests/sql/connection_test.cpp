@@ -1,0 +1,139 @@
+#include <fmt/core.h>
+
+#include <catch2/catch.hpp>
+
+#include "core/text.h"
+#include "tests/harness/proxy.h"
+#include "tests/support/errors.h"
+#include "tests/support/trial.h"
+
+namespace tailrace::test {
+namespace {
+
+using Catch::Contains;
+
+mysql::Endpoint endpoint_of(const std::string& url) { return mysql::Endpoint::from(DatabaseUrl::parse(url), "."); }
+
+// "TLS", "plain", or the error.
+std::string connect_to(const std::string& url) {
+  std::string outcome;
+  const std::string error =
+      error_of([&] { outcome = mysql::Session(endpoint_of(url), {}).is_encrypted() ? "TLS" : "plain"; });
+  return outcome.empty() ? error : outcome;
+}
+
+// NAME.pem and NAME.key: an authority, or a certificate for localhost that `issuer` has signed.
+void make_certificate(const harness::TempDir& folder, const std::string& name, const std::string& issuer = "") {
+  Words command = {"openssl",  "req",
+                   "-x509",    "-newkey",
+                   "rsa:2048", "-nodes",
+                   "-days",    "2",
+                   "-subj",    "/CN=" + name,
+                   "-keyout",  folder / (name + ".key"),
+                   "-out",     folder / (name + ".pem")};
+  if (!issuer.empty()) {
+    command.insert(command.end(), {"-CA", folder / (issuer + ".pem"), "-CAkey", folder / (issuer + ".key"), "-addext",
+                                   "subjectAltName=DNS:localhost", "-addext", "basicConstraints=CA:FALSE"});
+  }
+  harness::output_of(command);
+}
+
+}  // namespace
+
+TEST_CASE("URLs are read as people write them", "[sql]") {
+  const DatabaseUrl url =
+      DatabaseUrl::parse(" MariaDB://us%65r:p%40ss:w%2Frd@x@[::1]:3307/sh%6Fp/?sslMode=REQUIRED&read_timeout=5\r\n");
+  CHECK(url.user + " " + url.password.value_or("") + " " + url.host + " " + url.name == "user p@ss:w/rd@x ::1 shop");
+  const mysql::Endpoint endpoint = mysql::Endpoint::from(url, ".");
+  CHECK(endpoint.address() == "[::1]:3307");
+  CHECK(endpoint.tls == mysql::TlsMode::required);
+  CHECK(endpoint.read_timeout == Duration(5000));
+  CHECK(DatabaseUrl::parse("mysql://u@h").port == 3306);
+  CHECK(DatabaseUrl::parse("postgresql://u@h/d").database == Database::postgres);
+  CHECK(DatabaseUrl::parse("postgres://u@h/d").port == 5432);
+  CHECK(DatabaseUrl::parse("sqlite:dir/app.db").name == "dir/app.db");
+}
+
+TEST_CASE("a URL that is wrong is refused without showing its password", "[sql]") {
+  const auto [url, message] = GENERATE(table<std::string, std::string>({
+      {"mysql://u:12/hunter2@h/d", "@ after its host"},
+      {"mysql://u:hunter2?x@h/d", "@ after its host"},
+      {"mysql://u:hunter2%@h/d", "%"},
+      {"mysql://u:hunter2/d", "port"},
+      {"mysql://u:hunter2@h:70000/d", "port"},
+      {"jdbc:mysql://u:hunter2@h/d", "does not start with"},
+      {"mysql://u@h/d?password=hunter2", "unknown parameter"},
+      {"mysql://u:hunter2@h/d?ssl-mod=required", R"(did you mean "ssl-mode")"},
+      {"mysql://u:hunter2@h/d?ssl-mode=yes", "verify-identity"},
+      {"mysql://u:hunter2@h/d?ssl-mode=verify-ca", "ssl-ca=FILE"},
+      {"mysql://u:hunter2@h/d?ssl-ca=missing.pem", "cannot be read"},
+  }));
+  const std::string text = url;
+  CHECK_THAT(error_of([&] { return endpoint_of(text); }),
+             Contains("exit 2") && Contains(message) && !Contains("hunter2"));
+}
+
+TEST_CASE("each TLS mode holds, on every connection", "[sql]") {
+  const harness::TempDir folder;
+  make_certificate(folder, "authority");
+  make_certificate(folder, "stranger");
+  make_certificate(folder, "server", "authority");
+  make_certificate(folder, "client", "authority");
+  const auto file = [&](const char* name) { return (folder / name).string(); };
+  const Words flags = {"--ssl-ca=" + file("authority.pem"), "--ssl-cert=" + file("server.pem"),
+                       "--ssl-key=" + file("server.key")};
+  on_own_servers({"mariadb", "mysql84"}, flags, [&](Server& server) {
+    harness::Proxy proxy(server.port());
+    const auto url = [&](const char* host, const std::string& parameters) {
+      return fmt::format("mysql://reader:{}@{}:{}/app1?{}", Server::password_in_url, host, proxy.port(), parameters);
+    };
+    const std::string trusting = "&ssl-ca=" + file("authority.pem");
+    CHECK(connect_to(url("localhost", "ssl-mode=disabled")) == "plain");
+    CHECK(connect_to(url("localhost", "")) == "TLS");
+    CHECK(connect_to(url("127.0.0.1", "ssl-mode=required")) == "TLS");
+    CHECK(connect_to(url("127.0.0.1", "ssl-mode=verify-ca" + trusting)) == "TLS");
+    CHECK_THAT(connect_to(url("localhost", "ssl-ca=" + file("stranger.pem"))), Contains("exit 2"));
+    CHECK_THAT(connect_to(url("127.0.0.1", "ssl-mode=verify-identity" + trusting)), Contains("exit 2"));
+    CHECK_THAT(connect_to(url("localhost", "ssl-mode=verify-identity")), Contains("exit 2"));
+
+    Trial trial(server);
+    trial.sql(
+        "ALTER USER reader REQUIRE X509; CREATE TABLE bag (v INT); CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO "
+        "bag VALUES (1)");
+    trial.url = url("localhost", "ssl-mode=verify-identity" + trusting);
+    trial.once(2);
+    trial.url += "&ssl-cert=" + file("client.pem") + "&ssl-key=" + file("client.key");
+    trial.once();
+    trial.sql("INSERT INTO t VALUES (1)");
+    trial.once();
+    trial.require_replay();
+  });
+}
+
+TEST_CASE("a server without TLS is never sent the bare password", "[sql]") {
+  on_own_servers({"mysql84"}, {"--tls-version="}, [](Server& server) {
+    harness::Proxy proxy(server.port());
+    const std::string url = server.url("", proxy.port());
+    for (const char* mode : {"required", "verify-identity"}) {
+      CHECK_THAT(connect_to(url + "?ssl-mode=" + mode), Contains("exit 2") && Contains("does not offer TLS"));
+    }
+    CHECK(proxy.sent().empty());
+    CHECK(connect_to(url) == "plain");
+    CHECK(contains(proxy.sent(), "reader"));
+    CHECK_FALSE(contains(proxy.sent(), Server::password));
+  });
+}
+
+TEST_CASE("login works with the server's password cache cold and warm, and a wrong password is not retried", "[sql]") {
+  on_servers(all_kinds(), [](Server& server) {
+    for (const char* mode : {"disabled", "preferred"}) {
+      server.connect()->query("FLUSH PRIVILEGES");
+      for (int attempt = 0; attempt < 2; ++attempt)
+        CHECK_THAT(connect_to(server.url("") + "?ssl-mode=" + mode), !Contains("exit"));
+    }
+    CHECK_THAT(connect_to(fmt::format("mysql://reader:wrong@localhost:{}", server.port())),
+               Contains("exit 2") && Contains("password"));
+  });
+}
+
+}  // namespace tailrace::test

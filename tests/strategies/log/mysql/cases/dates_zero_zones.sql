@@ -1,0 +1,19 @@
+-- what: Zero, partly zero and impossible dates stay distinct from NULL and 1970, and only TIMESTAMP depends on the writing session time zone.
+-- servers: mysql57 mysql80 mysql84 mysql9 mariadb
+-- setup
+SET SESSION sql_mode = 'ALLOW_INVALID_DATES', time_zone = '-03:30';
+CREATE TABLE d (id INT PRIMARY KEY, d DATE, dt DATETIME, dt6 DATETIME(6), ts TIMESTAMP NULL, ts3 TIMESTAMP(3) NULL, tail INT);
+INSERT INTO d VALUES (1, '0000-00-00', '2021-06-01 12:00:00', '0000-00-00 00:00:00', '2021-06-01 12:00:00', '0000-00-00 00:00:00', 1);
+-- changes
+SET SESSION sql_mode = 'ALLOW_INVALID_DATES', time_zone = '+00:00';
+INSERT INTO d VALUES
+  (2, '0000-00-00', '0000-00-00 00:00:00', '0000-00-00 00:00:00.000000', '0000-00-00 00:00:00', '0000-00-00 00:00:00', 2),
+  (3, '2019-00-00', '2019-07-00 01:02:03', '2019-00-15 00:00:00.000001', NULL, NULL, 3),
+  (4, '2023-02-31', '2023-04-31 23:59:59', '0000-01-01 00:00:00.500000', '1970-01-01 00:00:01', '1970-01-01 00:00:01.001', 4),
+  (5, '0001-01-01', '1582-10-10 00:00:00', '1969-12-31 23:59:59.999999', '2038-01-19 03:14:07', '2038-01-19 03:14:07.999', 5),
+  (6, '9999-12-31', '1970-01-01 00:00:00', '9999-12-31 23:59:59.999999', '2024-02-29 00:00:00', '2024-02-29 00:00:00.010', 6);
+INSERT INTO d SELECT id + 100, d, dt, dt6, ts, ts3, tail FROM d;
+SET SESSION time_zone = '+05:45';
+INSERT INTO d VALUES (7, '2024-03-31', '2024-03-31 02:30:00', '2024-03-10 02:30:00.000100', '2024-03-31 02:30:00', '2024-01-01 00:00:00.100', 7);
+UPDATE d SET tail = -tail WHERE id <= 4;
+DELETE FROM d WHERE id > 100;

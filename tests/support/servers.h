@@ -1,0 +1,28 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "tests/harness/server.h"
+
+namespace tailrace::test {
+
+using harness::Server;
+using Kinds = std::vector<std::string>;
+using ServerTest = std::function<void(Server&)>;
+
+[[nodiscard]] Kinds all_kinds();
+// One for each way to resume: by offset, by MySQL's GTIDs and by MariaDB's.
+[[nodiscard]] Kinds resuming_kinds();
+
+// Runs `test` as a section for each kind, on a server that tests share. A kind that is not installed is skipped with
+// a message, and in CI fails.
+void on_servers(const Kinds& kinds, const ServerTest& test);
+// The same on a server of its own, for a test that changes the server.
+void on_own_servers(const Kinds& kinds, const std::vector<std::string>& flags, const ServerTest& test);
+
+[[nodiscard]] int skipped();
+void stop_shared_servers();
+
+}  // namespace tailrace::test

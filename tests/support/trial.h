@@ -1,0 +1,93 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <random>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "tests/harness/process.h"
+#include "tests/support/replay.h"
+#include "tests/support/servers.h"
+
+namespace tailrace::test {
+
+using harness::eventually;
+using harness::Exit;
+using harness::Process;
+using Words = std::vector<std::string>;
+
+// The binary, in a time zone that no server has.
+[[nodiscard]] std::unique_ptr<Process> start_tailrace(const Words& arguments, Process::Options options = {});
+Exit run_tailrace(const Words& arguments);
+
+// A new database, and a config that captures it into a file.
+class Trial {
+ public:
+  // The config's parts. Change them at any time: each command writes the file anew.
+  std::string url;
+  std::string settings;  // Of the pipeline.
+  std::string sinks = "[[pipeline.sink]]\nname = 'out'\ntype = 'file'\npath = 'events.jsonl'\n";
+
+  explicit Trial(Server& server, std::string pipeline_settings = "");
+
+  [[nodiscard]] const std::string& db() const { return db_; }
+  [[nodiscard]] std::filesystem::path path(const std::string& name) const { return folder_ / name; }
+  [[nodiscard]] std::string config() const;
+
+  void sql(const std::string& script) const { server_.script(db_, script); }
+  // `counters (id, version)`, with ids from 1 and every version 0.
+  void create_counters(int rows) const;
+
+  // tailrace VERB CONFIG ARGUMENTS
+  Exit command(const std::string& verb, const Words& arguments = {}) const;
+  // The same, requiring the exit code.
+  Exit expect(int code, const std::string& verb, const Words& arguments = {}) const;
+  Exit once(int code = 0) const { return expect(code, "run", {"--once"}); }
+  [[nodiscard]] std::unique_ptr<Process> start(const Process::Options& options = {}) const;
+
+  // From `status --json`, for the first sink.
+  [[nodiscard]] std::string status(const std::string& pointer) const;
+
+  [[nodiscard]] Events events(const std::string& file = "events.jsonl") const;
+  // Those that came since the last call.
+  [[nodiscard]] Events new_events();
+  // Requires that the file comes to hold `text` while `process` runs.
+  void await(Process& process, const std::string& text, const std::string& file = "events.jsonl") const;
+  // Requires that replaying gives exactly the database's rows.
+  void require_replay(const Events& events) const;
+  void require_replay() const { require_replay(events()); }
+
+ private:
+  Server& server_;
+  std::string db_;
+  harness::TempDir folder_;
+  std::size_t seen_ = 0;
+};
+
+// Threads that keep writing until the object ends. No write may fail.
+class Writers {
+ public:
+  using Write = std::function<void(mysql::Session&, std::mt19937&)>;
+
+  Writers(const Server& server, const std::string& db, int threads, const Write& write);
+  Writers(const Writers&) = delete;
+  Writers& operator=(const Writers&) = delete;
+  ~Writers();
+
+  // Waits until they have written this much more.
+  void await_writes(int count) const;
+
+  // Raises the versions of three of the counters, and sometimes rolls back.
+  [[nodiscard]] static Write bumping(int counters);
+
+ private:
+  std::atomic<bool> done_ = false;
+  std::atomic<int> writes_ = 0;
+  std::vector<std::string> errors_;
+  std::vector<std::thread> threads_;
+};
+
+}  // namespace tailrace::test
