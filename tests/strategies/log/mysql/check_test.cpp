@@ -66,6 +66,7 @@ TEST_CASE("check refuses a replica that does not log what it applies", "[check]"
     trial.create_counters(1);
     trial.expect(0, "check");
     const Server primary(server.kind());
+    if (server.is_mariadb()) primary.script("mysql", "RESET MASTER");  // Its CREATE USER would stop the replica.
     trial.sql(fmt::format(
         server.kind() == "mysql84"
             ? fmt::runtime("CHANGE REPLICATION SOURCE TO SOURCE_HOST = '127.0.0.1', SOURCE_PORT = {}")
