@@ -108,6 +108,7 @@ class CommandLine {
   [[nodiscard]] Error usage_error(const CLI::ParseError& error, const std::string& first) const {
     if (!commands_.contains(first)) {
       std::vector<std::string> names;
+      names.reserve(commands_.size());
       for (const auto& [name, function] : commands_) names.push_back(name);
       return {ErrorKind::unfit,
               "the first argument must be a command: " + join(names, ", "),

@@ -30,7 +30,7 @@ struct flock byte_lock(std::uint64_t byte) {
 
 File::File(fs::path path, int flags, mode_t mode)
     : fd_(::open(path.c_str(), flags | O_CLOEXEC, mode)), path_(std::move(path)) {
-  check(fd_ >= 0, "open");
+  if (fd_ < 0) fail("open", path_);
 }
 
 File File::duplicate(int descriptor, fs::path name) {
@@ -110,7 +110,7 @@ void sync_parent(const fs::path& path) { File(fs::absolute(path).parent_path(), 
 void create_folders(const fs::path& folder, mode_t mode) {
   if (folder.empty() || fs::is_directory(folder)) return;
   create_folders(folder.parent_path(), mode);
-  if (mkdir(folder.c_str(), mode) != 0 && !(errno == EEXIST && fs::is_directory(folder))) fail("create", folder);
+  if (mkdir(folder.c_str(), mode) != 0 && (errno != EEXIST || !fs::is_directory(folder))) fail("create", folder);
   sync_parent(folder);
 }
 

@@ -16,7 +16,7 @@ Hash128 hash128(std::string_view bytes, std::uint64_t seed) {
 }
 
 std::uint64_t random64() {
-  thread_local std::random_device device("/dev/urandom");
+  static thread_local std::random_device device("/dev/urandom");
   return std::uniform_int_distribution<std::uint64_t>()(device);
 }
 

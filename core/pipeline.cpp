@@ -11,8 +11,9 @@ namespace tailrace {
 namespace {
 
 // Adds the tables that the sink has not been sent: those new to the pipeline, and those new to its own filter.
-TableStates with_new_tables(const Checkpoint& checkpoint, const SinkOptions& sink,
+TableStates with_new_tables(const Checkpoint& checkpoint, const Pipeline::Outlet& outlet,
                             const std::vector<TableName>& existing) {
+  const SinkOptions& sink = outlet.options;
   const TableFilter earlier(checkpoint.filter, "");
   const auto first_phase = [&](const TableName& name) {
     return sink.snapshot && sink.takes(name) ? Phase::unread : Phase::complete;
@@ -20,6 +21,9 @@ TableStates with_new_tables(const Checkpoint& checkpoint, const SinkOptions& sin
   std::vector<TableState> states;
   for (const TableStates::Entry& entry : checkpoint.position.tables.entries()) {
     TableState& state = states.emplace_back(*entry);
+    // The last run may have sent rows after its checkpoint, and without a key they would stand twice.
+    const bool may_lack_key = !state.shape || state.shape->key.empty();
+    if (state.phase == Phase::unread && may_lack_key && !outlet.sink->is_exactly_once()) state.phase = Phase::invalid;
     if (!checkpoint.filter.empty() && !earlier.matches(state.name) && sink.takes(state.name)) {
       // It may hold stale rows from a time when it took this table before.
       state = {.name = state.name, .shape = state.shape, .phase = sink.snapshot ? Phase::invalid : Phase::complete};
@@ -100,7 +104,7 @@ void Pipeline::place_sinks(std::vector<std::optional<Checkpoint>> stored) {
       log::warn("{} asks for {}, which matches no captured table", id.text(), pattern);
     }
     Checkpoint& checkpoint = checkpoints_[i];
-    checkpoint.position.tables = with_new_tables(checkpoint, options, existing);
+    checkpoint.position.tables = with_new_tables(checkpoint, parts_.outlets[i], existing);
     checkpoint.filter = options.tables ? options.tables->texts() : std::vector<std::string>();
     checkpoint.error.clear();
     checkpoint.saved_ms = now_ms();
@@ -129,6 +133,7 @@ Ending Pipeline::run(const ProgressHandler& on_progress, const FailureHandler& o
   }
   std::vector<Ending> endings(runners.size(), Ending::failed);
   std::vector<std::jthread> threads;
+  threads.reserve(runners.size());
   for (std::size_t i = 0; i < runners.size(); ++i) {
     threads.push_back(start_thread("tailrace-sink", [&, i] {
       try {

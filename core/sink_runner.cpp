@@ -126,7 +126,8 @@ bool SinkRunner::deliver() {
     rest = rest.subspan(piece.size());
   }
   for (const BatchPtr& batch : gathered_) {
-    if (batch->progress && context_.on_progress) context_.on_progress(id_, *batch->progress);
+    const std::optional<Progress>& progress = batch->progress;
+    if (progress && context_.on_progress) context_.on_progress(id_, *progress);
   }
   position_ = gathered_.back()->end;
   commit_by_ = std::min(commit_by_, Clock::now() + options_.checkpoint_interval);
@@ -141,14 +142,19 @@ void SinkRunner::look_after_position() {
   const Deadline now = Clock::now();
   if (now >= look_for_requests_by_) {
     look_for_requests_by_ = now + request_interval;
-    if (const auto requests = context_.store.snapshot_requests(id_); !requests.empty()) {
+    std::vector<SnapshotRequest> requests;
+    use_store([&] { requests = context_.store.snapshot_requests(id_); });
+    if (!requests.empty() && sink_.is_ready_to_commit()) {
       grant(requests, position_.tables);
       commit(requests);
       subscription_ = context_.feeds.subscribe(position_);
       return;
     }
   }
-  if (now >= commit_by_) commit();
+  if (now >= commit_by_) {
+    commit_by_ = now + options_.checkpoint_interval;
+    if (sink_.is_ready_to_commit()) commit();
+  }
   if (auto shared = context_.feeds.rejoin(*subscription_, position_)) subscription_ = std::move(shared);
 }
 
@@ -163,13 +169,19 @@ void SinkRunner::commit(const std::vector<SnapshotRequest>& granted) {
 
 void SinkRunner::save(const std::vector<SnapshotRequest>& granted) {
   saved_.saved_ms = now_ms();
-  context_.store.save(id_, saved_, granted);
+  use_store([&] { context_.store.save(id_, saved_, granted); });
+}
+
+void SinkRunner::use_store(const std::function<void()>& use) const {
+  if (!Backoff(id_.text(), context_.mode.patience, context_.mode.stop).attempt(use)) {
+    throw Error(ErrorKind::transient, "stopped while the position store was failing");
+  }
 }
 
 void SinkRunner::remember(const Error& error) noexcept {
   try {
     saved_.error = error.describe();
-    save();
+    context_.store.save(id_, saved_);
   } catch (...) {  // NOLINT(bugprone-empty-catch): the store may be what failed, and `error` is reported anyway.
   }
 }

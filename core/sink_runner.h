@@ -57,6 +57,7 @@ class SinkRunner {
   [[nodiscard]] bool deliver();
   void commit(const std::vector<SnapshotRequest>& granted = {});
   void save(const std::vector<SnapshotRequest>& granted = {});
+  void use_store(const std::function<void()>& use) const;
   void look_after_position();
   void remember(const Error& error) noexcept;
 

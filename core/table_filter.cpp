@@ -48,7 +48,12 @@ bool TablePattern::matches(const TableName& name) const {
 
 bool TablePattern::matches_container(std::string_view container) const { return glob_matches(container_, container); }
 
-bool TablePattern::is_literal() const { return glob_literal(container_) && glob_literal(table_); }
+std::optional<TableName> TablePattern::literal() const {
+  const std::optional<std::string> db = glob_literal(container_);
+  const std::optional<std::string> table = glob_literal(table_);
+  if (!db || !table) return std::nullopt;
+  return TableName{.db = *db, .table = *table};
+}
 
 std::string TablePattern::exactly(const TableName& name) {
   return escaped(name.schema.empty() ? name.db : name.schema) + "." + escaped(name.table);

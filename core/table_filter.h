@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,8 +17,8 @@ class TablePattern {
 
   [[nodiscard]] bool matches(const TableName& name) const;
   [[nodiscard]] bool matches_container(std::string_view container) const;
-  // It has no wildcard.
-  [[nodiscard]] bool is_literal() const;
+  // The one table that it names, if it has no wildcard.
+  [[nodiscard]] std::optional<TableName> literal() const;
   [[nodiscard]] const std::string& container() const { return container_; }
   // Qualified, so it means the same without a home.
   [[nodiscard]] std::string text() const { return container_ + "." + table_; }

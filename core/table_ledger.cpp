@@ -10,6 +10,8 @@
 namespace tailrace {
 namespace {
 
+constexpr int most_restarts = 20;
+
 bool awaits_first_row(const TableState& state) {
   return state.phase == Phase::requested || state.phase == Phase::invalid || state.phase == Phase::unread;
 }
@@ -63,8 +65,11 @@ void TableLedger::describe(const std::vector<TablePtr>& shapes, const Cause& cau
 }
 
 void TableLedger::create(const TableName& name, const Cause& cause) {
+  // A request to read the table again may be all that lets the reader pass its first rows.
+  const Phase phase = copy_of(name).phase;
   remove(name, cause);
-  states_.put({.name = name});
+  states_.put(
+      {.name = name, .phase = phase == Phase::requested || phase == Phase::invalid ? Phase::invalid : Phase::complete});
 }
 
 void TableLedger::remove(const TableName& name, const Cause& cause) {
@@ -90,8 +95,11 @@ void TableLedger::truncate(const TableName& name, const Cause& cause) {
 
 void TableLedger::unlogged_change(const TableName& name, const std::string& reason, const Cause& cause) {
   TableState state = copy_of(name);
-  if (state.phase == Phase::invalid) return;
-  if (awaits_first_row(state) || capture_.on_unlogged_change == UnloggedPolicy::reread) {
+  if (state.phase == Phase::invalid || (state.phase == Phase::unread && state.announced == 0)) return;
+  if (state.phase == Phase::requested || capture_.on_unlogged_change == UnloggedPolicy::reread) {
+    if (state.phase >= Phase::unread && ++restarts_[name] > most_restarts) {
+      stop(name, "it has to be read again too often for a snapshot to end: " + reason);
+    }
     log::info(R"(pipeline "{}": {} will be read again: {})", capture_.pipeline, name.text(), reason);
     invalidate(name);
     return;
@@ -137,6 +145,7 @@ void TableLedger::advance(const TableName& name, std::string resume_key, std::ui
 void TableLedger::complete(const TableName& name, const Cause& cause) {
   const TableState state = copy_of(name);
   cause.batch.add_notice(Op::snapshot_end, shown(state), cause.origin);
+  restarts_.erase(name);
   TableState done = in_phase(state, Phase::complete);
   done.drift = state.drift;  // A change during the read may have hit rows that were already sent.
   states_.put(std::move(done));
@@ -151,7 +160,7 @@ TableState TableLedger::copy_of(const TableName& name) const {
 
 void TableLedger::stop(const TableName& name, const std::string& what) const {
   throw Error(ErrorKind::data_loss, fmt::format("cannot go on with {}: {}", name.text(), what),
-              {"no event from that point on has been delivered",
+              {"the position stays before that point",
                "to read the table again as it is now, and go on: " +
                    capture_.command("snapshot", shell_word(TablePattern::exactly(name))),
                "to read every table again: " + capture_.command("position", "reset"),

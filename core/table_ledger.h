@@ -64,6 +64,7 @@ class TableLedger {
 
   const Capture& capture_;
   TableStates states_;
+  std::map<TableName, int> restarts_;  // Of snapshots that have not ended.
   std::map<TableName, std::pair<TablePtr, ProjectionPtr>> projections_;
 };
 

@@ -86,7 +86,16 @@ std::vector<std::string> Engine::snapshot(const std::vector<std::string>& tables
   std::vector<std::string> candidates;
   for (const Selected& sink : Edit::configured_sinks(*state_->settings, *store, selection)) {
     const std::optional<Checkpoint> checkpoint = store->load(sink.id);
-    for (const TableName& table : tables_of(sink, checkpoint, existing)) {
+    std::set<TableName> known = tables_of(sink, checkpoint, existing);
+    // The table that has stopped a sink may have come and gone in the log.
+    for (const std::string& pattern : checkpoint && !checkpoint->error.empty() ? tables : std::vector<std::string>()) {
+      const std::optional<TableName> name =
+          TablePattern(pattern, sink.pipeline->source.database.empty() ? "*" : sink.pipeline->source.database)
+              .literal();
+      if (name && sink.pipeline->capture.tables.matches(*name) && contains(checkpoint->error, name->text()))
+        known.insert(*name);
+    }
+    for (const TableName& table : known) {
       // A sink is also stopped by a table that it does not take.
       if (!sink.sink->options.takes(table) && (!checkpoint || checkpoint->error.empty())) continue;
       candidates.push_back(table.text());

@@ -95,6 +95,7 @@ void Engine::run(const std::stop_token& stop, const RunOptions& options) {
     });
   }
   std::vector<std::jthread> threads;
+  threads.reserve(settings.size());
   for (std::size_t i = 0; i < settings.size(); ++i)
     threads.push_back(start_thread("tailrace", [&, i] { run_pipeline(i); }));
   threads.clear();

@@ -114,7 +114,10 @@ std::optional<std::vector<std::string>> Section::texts(std::string_view key) {
            {fmt::format(R"(write {} = ["a", "b"])", key)});
     return std::nullopt;
   }
-  return std::all_of(array->begin(), array->end(), take) ? std::optional(values) : std::nullopt;
+  for (const toml::node& element : *array) {
+    if (!take(element)) return std::nullopt;
+  }
+  return values;
 }
 
 std::optional<std::size_t> Section::choice(std::string_view key, const std::vector<std::string>& choices) {

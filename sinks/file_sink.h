@@ -22,6 +22,7 @@ class FileSink final : public Sink {
   // With a `rotate_bytes` of 0 it does not rotate.
   FileSink(std::filesystem::path path, std::uint64_t rotate_bytes, std::unique_ptr<Encoder> encoder);
 
+  [[nodiscard]] bool is_exactly_once() const override { return true; }
   [[nodiscard]] std::string open(const std::string& receipt) override;
   void write(std::span<const Record> records, std::uint64_t first_seq) override;
   [[nodiscard]] std::string commit(const Position& position) override;

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <mutex>
+#include <tuple>
 
 #include "core/units.h"
 #include "tailrace/error.h"
@@ -16,7 +17,6 @@ namespace {
 
 constexpr std::size_t flush_bytes = 64 << 10U;
 
-// A reader that has the pipe open may be waiting for us to exit before it reads.
 constexpr auto reader_patience = std::chrono::seconds(2);
 
 // Several pipelines may share standard output, and their lines must not mix.
@@ -63,7 +63,7 @@ void StreamSink::flush() {
 std::string StreamSink::commit(const Position& /*position*/) {
   try {
     if (file_.is_regular()) file_.sync();
-    if (file_.is_pipe()) await_reader();
+    std::ignore = await_reader();  // A reader that takes nothing may be waiting for us to exit.
   } catch (const std::filesystem::filesystem_error& error) {
     fail(error.code());
   }
@@ -71,16 +71,18 @@ std::string StreamSink::commit(const Position& /*position*/) {
 }
 
 // What is still in a pipe is lost if its reader goes away, so it does not count as delivered.
-void StreamSink::await_reader() const {
+bool StreamSink::await_reader() const {
+  if (!file_.is_pipe()) return true;
   Deadline give_up = Clock::now() + reader_patience;
   for (int unread = 0, before = 0; ioctl(file_.descriptor(), FIONREAD, &unread) == 0 && unread > 0; before = unread) {
     if (unread < before) give_up = Clock::now() + reader_patience;
-    if (Clock::now() >= give_up) return;
+    if (Clock::now() >= give_up) return false;
     pollfd closed{.fd = file_.descriptor()};
     if (poll(&closed, 1, 1) > 0 && ioctl(file_.descriptor(), FIONREAD, &unread) == 0 && unread > 0) {
       fail(std::make_error_code(std::errc::broken_pipe));
     }
   }
+  return true;
 }
 
 void StreamSink::fail(const std::error_code& error) const {

@@ -17,11 +17,13 @@ class StreamSink final : public Sink {
 
   [[nodiscard]] std::string open(const std::string& receipt) override;
   void write(std::span<const Record> records, std::uint64_t first_seq) override;
+  [[nodiscard]] bool is_ready_to_commit() override { return await_reader(); }
   [[nodiscard]] std::string commit(const Position& position) override;
 
  private:
   void flush();
-  void await_reader() const;
+  // False if a pipe's reader has stopped taking lines.
+  [[nodiscard]] bool await_reader() const;
   [[noreturn]] void fail(const std::error_code& error) const;
 
   const std::filesystem::path path_;

@@ -182,7 +182,7 @@ std::span<const std::string_view> Session::next_row() {
   if (mysql_errno(handle) != 0) fail();
   state_->result.reset();
   // A procedure's rows are followed by its status.
-  while (mysql_more_results(handle)) {
+  while (static_cast<bool>(mysql_more_results(handle))) {
     if (mysql_next_result(handle) > 0) fail();
     mysql_free_result(mysql_store_result(handle));
   }

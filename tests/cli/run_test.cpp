@@ -133,6 +133,33 @@ TEST_CASE("what a closed pipe never passed on is sent again", "[run]") {
   });
 }
 
+TEST_CASE("rows without a key that went to standard output before a kill are taken back with t", "[run]") {
+  on_servers({"mariadb"}, [](Server& server) {
+    Trial trial(server);
+    trial.sinks = std::string(stdout_sink) + "\ncheckpoint_interval = '1h'";
+    trial.sql("CREATE TABLE bag (v INT); INSERT INTO bag VALUES (1), (1)");
+    const std::unique_ptr<Process> run = trial.start();
+    REQUIRE(eventually([&] { return contains(run->out(), "snapshot_end"); }));
+    const std::string first = run->stop(SIGKILL).out;
+    trial.require_replay(parse_events(first + trial.once().out));
+  });
+}
+
+TEST_CASE("the position does not pass lines that a stalled reader has yet to take", "[run]") {
+  on_servers({"mariadb"}, [](Server& server) {
+    Trial trial(server);
+    trial.sinks = std::string(stdout_sink) + "\ncheckpoint_interval = '0ms'";
+    trial.create_counters(3);
+    Channel pipe;
+    const std::unique_ptr<Process> run = trial.start({.out = pipe.writing.descriptor()});
+    REQUIRE(eventually([&] { return pipe.unread() > 0; }));
+    CHECK_FALSE(eventually([&] { return trial.status("/tables/0/snapshot") == "null"; }, std::chrono::seconds(5)));
+    pipe.reading = File();
+    CHECK(run->wait().code == 5);
+    trial.require_replay(parse_events(trial.once().out));
+  });
+}
+
 TEST_CASE("a signal drains and saves, and a second one aborts", "[run]") {
   on_servers({"mariadb"}, [](Server& server) {
     Trial trial(server);

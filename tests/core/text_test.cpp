@@ -28,7 +28,7 @@ TEST_CASE("a table pattern has a database, and never takes tailrace's own tables
   CHECK_FALSE(filter.matches({.db = "all", .table = "_tailrace_positions"}));
   const TableName awkward{.db = "a.*", .table = R"(b\?)"};
   CHECK(TablePattern(TablePattern::exactly(awkward), "").matches(awkward));
-  CHECK(TablePattern(TablePattern::exactly(awkward), "").is_literal());
+  CHECK(TablePattern(TablePattern::exactly(awkward), "").literal() == awkward);
   for (const char* pattern : {"", "a.", ".b", "a.b.c"}) {
     CHECK_THAT(test::error_of([&] { return TablePattern(pattern, "db"); }), Catch::Contains("not a table pattern"));
   }

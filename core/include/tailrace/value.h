@@ -71,10 +71,12 @@ class Value {
   Type type_ = Type::absent;
   bool plain_ = false;
   std::uint32_t size_ = 0;
+  // NOLINTBEGIN(readability-identifier-naming): private, although the union makes them look public.
   union {
     std::uint64_t bits_ = 0;
     const char* data_;
   };
+  // NOLINTEND(readability-identifier-naming)
 };
 
 }  // namespace tailrace

@@ -29,6 +29,16 @@ std::optional<Op> op_of(const RowPlan::Image& before, const RowPlan::Image& afte
   return is ? std::optional(Op::insert) : std::nullopt;
 }
 
+// The images before and after. One that the change does not have is without values.
+std::pair<RowPlan::Image, RowPlan::Image> take_row(Bytes& in, const RowsEvent& event, RowPlan& plan, Arena& arena) {
+  const std::size_t left = in.rest().size();
+  const RowPlan::Image first = plan.decode(in, event.present, arena);
+  const RowPlan::Image second =
+      event.change == RowsEvent::Change::update ? plan.decode(in, event.present_after, arena) : RowPlan::Image();
+  if (in.rest().size() == left) damaged("a row event has rows without columns");
+  return event.change == RowsEvent::Change::insert ? std::pair(second, first) : std::pair(first, second);
+}
+
 }  // namespace
 
 Assembler::Assembler(const Capture& capture, BinlogServer& server, LogReader& reader, TableLedger& ledger,
@@ -53,7 +63,8 @@ void Assembler::begin(const Batch& batch) {
     throw Error(ErrorKind::data_loss, "the source changed in the middle of a transaction that was partly delivered",
                 {"run again: it resumes before that transaction, and a file sink takes back its part"});
   }
-  repeated_steps_ = std::exchange(resume_, std::nullopt)->steps;
+  repeated_steps_ = resume_->steps;
+  resume_.reset();
 }
 
 Partial Assembler::split(const Batch& batch) {
@@ -84,11 +95,9 @@ void Assembler::statement(Batch& batch) {
   ++steps_;
   const Statement parsed = server_.statement_of(reader_.query());
   if (parsed.kind == Statement::Kind::savepoint) {
-    savepoints_[to_lower(parsed.names.front())] = {.records = batch.records.size(), .batches = batches_};
+    savepoints_.emplace_back(parsed.names.front(), Savepoint{.records = batch.records.size(), .batches = batches_});
   } else if (parsed.kind == Statement::Kind::rollback_to) {
-    // MySQL does not log a savepoint that comes before the transaction's first change.
-    const auto found = savepoints_.find(to_lower(parsed.names.front()));
-    if (!is_repeat()) undo(batch, found == savepoints_.end() ? Savepoint{.records = first_record_} : found->second);
+    if (!is_repeat()) undo(batch, savepoint_named(parsed.names.front()));
   } else if (parsed.kind == Statement::Kind::xa_commit) {
     if (std::exchange(has_seen_xa_, true)) return;
     log::warn(
@@ -99,6 +108,18 @@ void Assembler::statement(Batch& batch) {
     const std::string sql = server_.text_of(reader_.query());
     schema_.apply(parsed, (reader_.event().flags & Event::uses_temporary_table) != 0, cause(batch, sql));
   }
+}
+
+Assembler::Savepoint Assembler::savepoint_named(const std::string& name) {
+  // The server ignores case and accents.
+  const auto is_it = [&](const auto& entry) {
+    if (is_ascii(name) && is_ascii(entry.first)) return equal_ignoring_case(name, entry.first);
+    return server_.session().value(fmt::format("SELECT {} COLLATE utf8mb4_general_ci = {}", quote_text(name),
+                                               quote_text(entry.first))) == "1";
+  };
+  const auto found = std::find_if(savepoints_.rbegin(), savepoints_.rend(), is_it);
+  // MySQL does not log a savepoint that comes before the transaction's first change.
+  return found == savepoints_.rend() ? Savepoint{.records = first_record_} : found->second;
 }
 
 void Assembler::undo(Batch& batch, Savepoint savepoint) {
@@ -144,7 +165,7 @@ void Assembler::rows(Batch& batch) {
     throw Error(
         ErrorKind::data_loss,
         fmt::format("an XA transaction changes {}, and tailrace cannot tell whether it commits", tally.name.text()),
-        {"no event from that point on has been delivered",
+        {"the position stays before that point",
          "once it has ended, to copy the tables again: " + capture_.command("position", "reset"),
          "to go on without the table: remove it from the pipeline's `tables`"});
   }
@@ -156,12 +177,20 @@ void Assembler::rows(Batch& batch) {
   }
 }
 
+std::uint64_t Assembler::ledger_version() {
+  if (!seen_.is_copy_of(ledger_.states())) {
+    seen_ = ledger_.states();
+    ++versions_seen_;
+  }
+  return versions_seen_;
+}
+
 bool Assembler::ready(Mapping& mapping, Batch& batch) {
   const TableName& name = mapping.tally->name;
-  if (!mapping.state || !mapping.seen.is_copy_of(ledger_.states())) {
+  if (!mapping.state || mapping.looked_up_in != ledger_version()) {
     mapping.state = ledger_.find(name);
     if (!mapping.state || !mapping.state->shape) find_shape(mapping, batch);
-    mapping.seen = ledger_.states();
+    mapping.looked_up_in = ledger_version();
   }
   if (!mapping.state || !TableLedger::flows(*mapping.state)) return false;
   if (mapping.shape == mapping.state->shape) return true;
@@ -209,13 +238,7 @@ void Assembler::decode(const RowsEvent& event, Mapping& mapping, Batch& batch) {
   bool incomplete = false;
   const Column* unknown_label = nullptr;
   for (Bytes in(event.compressed ? inflate(event.rows, batch.arena) : batch.arena.copy(event.rows)); !in.empty();) {
-    const std::size_t left = in.rest().size();
-    RowPlan::Image before;
-    RowPlan::Image after;
-    if (event.change != RowsEvent::Change::insert) before = plan.decode(in, event.present, batch.arena);
-    if (event.change == RowsEvent::Change::insert) after = plan.decode(in, event.present, batch.arena);
-    if (event.change == RowsEvent::Change::update) after = plan.decode(in, event.present_after, batch.arena);
-    if (in.rest().size() == left) damaged("a row event has rows without columns");
+    const auto [before, after] = take_row(in, event, plan, batch.arena);
     const std::optional<Op> op = op_of(before, after);
     record.ordinal = tally.rows++;
     if (!op || repeat) continue;

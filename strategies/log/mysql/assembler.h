@@ -56,7 +56,7 @@ class Assembler {
     std::string body;        // Of its table map.
     Tally* tally = nullptr;  // Null if the table is not captured.
     std::optional<std::vector<WireColumn>> wire;
-    TableStates seen;  // The ledger when `state` was looked up.
+    std::uint64_t looked_up_in = 0;  // The version of the ledger that `state` is from.
     TableStates::Entry state;
     TablePtr shape;  // What `plan` was compiled for.
     std::unique_ptr<RowPlan> plan;
@@ -70,6 +70,8 @@ class Assembler {
 
   [[nodiscard]] TableLedger::Cause cause(Batch& batch, std::string_view sql = {});
   [[nodiscard]] bool is_repeat() const { return steps_ <= repeated_steps_; }
+  [[nodiscard]] std::uint64_t ledger_version();
+  [[nodiscard]] Savepoint savepoint_named(const std::string& name);
   [[nodiscard]] bool ready(Mapping& mapping, Batch& batch);
   void find_shape(Mapping& mapping, Batch& batch);
   void decode(const RowsEvent& event, Mapping& mapping, Batch& batch);
@@ -82,6 +84,8 @@ class Assembler {
   TableLedger& ledger_;
   SchemaTracker& schema_;
   std::optional<Partial> resume_;
+  TableStates seen_;
+  std::uint64_t versions_seen_ = 0;
   std::map<TableName, Tally> tallies_;
   std::unordered_map<std::uint64_t, Mapping> mappings_;
 
@@ -90,7 +94,7 @@ class Assembler {
   std::uint64_t repeated_steps_ = 0;
   std::size_t first_record_ = 0;
   std::size_t batches_ = 0;
-  std::map<std::string, Savepoint> savepoints_;
+  std::vector<std::pair<std::string, Savepoint>> savepoints_;
   std::map<TableName, std::size_t> sent_;  // For each transactional table, the last batch handed over with its rows.
   bool has_seen_xa_ = false;
 };

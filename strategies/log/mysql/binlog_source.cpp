@@ -35,8 +35,7 @@ class CatchUp {
   std::optional<Progress> progress(LogOffset cursor) {
     if (total_ == 0) return std::nullopt;
     const std::uint64_t left = std::min(total_, files_.bytes_after(cursor));
-    const Progress progress{
-        .task = Progress::Task::catch_up, .done = total_ - left, .total = total_, .finished = left == 0};
+    Progress progress{.task = Progress::Task::catch_up, .done = total_ - left, .total = total_, .finished = left == 0};
     if (progress.finished) total_ = 0;
     return progress;
   }
@@ -95,28 +94,32 @@ class Stream {
     }
     const std::uint64_t enough = reader_->bytes_read() + log_bytes_per_batch;
     while (true) {
-      if (partial_ || reader_->in_transaction()) {
-        const bool was_split = partial_.has_value();
-        follow(reader_->next(Deadline::max()), batch);
-        if (was_split && !partial_) return;
-        if (reader_->in_transaction() && batch.bytes() >= split_bytes) {
-          partial_ = assembler_.split(batch);
-          settle_stream(batch);
-          return;
-        }
-      } else if (batch.bytes() >= batch_bytes || reader_->bytes_read() >= enough) {
-        return;
-      } else if (snapshotter_.is_due()) {
-        const bool full = snapshotter_.step(batch);
-        settle_own_work(batch);
-        if (full) return;
-      } else if (const Step step = reader_->next(moved_ ? Deadline() : std::min(deadline, snapshotter_.due_by()));
-                 step != Step::none) {
-        follow(step, batch);
-      } else if (moved_ || Clock::now() >= deadline) {
-        return;
-      }
+      const bool within = partial_ || reader_->in_transaction();
+      if (!within && (batch.bytes() >= batch_bytes || reader_->bytes_read() >= enough)) return;
+      if (!(within ? go_on_with_transaction(batch) : go_on_between_transactions(batch, deadline))) return;
     }
+  }
+
+  // Each takes one step, and returns false when the batch is to go out.
+  bool go_on_with_transaction(Batch& batch) {
+    const bool was_split = partial_.has_value();
+    follow(reader_->next(Deadline::max()), batch);
+    if (was_split && !partial_) return false;
+    if (!reader_->in_transaction() || batch.bytes() < split_bytes) return true;
+    partial_ = assembler_.split(batch);
+    settle_stream(batch);
+    return false;
+  }
+
+  bool go_on_between_transactions(Batch& batch, Deadline deadline) {
+    if (snapshotter_.is_due()) {
+      const bool full = snapshotter_.step(batch);
+      settle_own_work(batch);
+      return !full;
+    }
+    const Step step = reader_->next(moved_ ? Deadline() : std::min(deadline, snapshotter_.due_by()));
+    follow(step, batch);
+    return step != Step::none || (!moved_ && Clock::now() < deadline);
   }
 
   void follow(Step step, Batch& batch) {
@@ -174,6 +177,7 @@ class BinlogSource final : public ChangeSource {
   void open(const Position& position) override {
     if (!position.mark) throw Error(ErrorKind::bug, "a source was opened without a mark");
     try {
+      server_.require_same_log(*position.mark);
       stream_ = std::make_unique<Stream>(capture_, server_, position, *position.mark);
     } catch (const Error& error) {
       throw stopped_at(*position.mark, error, capture_);

@@ -218,10 +218,10 @@ class Checker {
       const std::vector<std::string> databases = server_.catalog().databases();
       const bool lacks_database = db && std::ranges::find(databases, *db) == databases.end();
       // A table may come later, or have been dropped. But a first run that finds nothing it names is a mistake.
-      const bool is_mistake = (pattern.is_literal() || lacks_database) &&
+      const bool is_mistake = (pattern.literal() || lacks_database) &&
                               (occasion_ == Occasion::check || (occasion_ == Occasion::first_run && names.empty()));
       std::vector<std::string> remedies;
-      if (pattern.is_literal() && !lacks_database) {
+      if (pattern.literal() && !lacks_database) {
         std::vector<std::string> neighbours;
         for (const TableName& name : server_.catalog().tables(TableFilter({pattern.container() + ".*"}, ""))) {
           neighbours.push_back(name.text());
@@ -244,6 +244,12 @@ class Checker {
     const auto lists = [](const std::string& list, const std::string& db) {
       return contains("," + list + ",", "," + db + ",");
     };
+    if (!only.empty() || !ignored.empty()) {
+      add(Severity::warning,
+          "the server filters its log by each session's current database, so it can leave out DDL and TRUNCATE of a "
+          "captured table",
+          {"run those with the table's own database as the current one, or remove binlog-do-db and binlog-ignore-db"});
+    }
     std::string last;
     for (const TableName& name : names) {
       const bool logged = only.empty() ? !lists(ignored, name.db) : lists(only, name.db);

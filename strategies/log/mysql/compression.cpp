@@ -18,7 +18,7 @@ std::string_view inflate(std::string_view bytes, Arena& arena) {
   if (header == 0) return in.rest();
   const std::uint64_t size = big_endian(in.take(header & 7U));
   if ((header & 0xF0U) != 0x80 || size > largest_event) damaged("compressed data has an unknown header");
-  thread_local const std::unique_ptr<libdeflate_decompressor, void (*)(libdeflate_decompressor*)> decompressor(
+  static thread_local const std::unique_ptr<libdeflate_decompressor, void (*)(libdeflate_decompressor*)> decompressor(
       libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
   if (!decompressor) throw std::bad_alloc();
   const auto decompress = (header & 8U) != 0 ? libdeflate_deflate_decompress : libdeflate_zlib_decompress;

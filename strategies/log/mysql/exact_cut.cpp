@@ -22,11 +22,6 @@ ExactCut::ExactCut(BinlogServer& server, TablePtr table, std::string select)
 
 std::optional<ExactCut::Cut> ExactCut::try_cut() {
   if (!session_ || std::exchange(streaming_, false)) session_ = server_.connect();
-  if (table_->transactional && session_->is_mariadb()) {
-    start_snapshot();
-    hold_definition();
-    return Cut{.at = mariadb_snapshot_offset(*session_), .certain = true};
-  }
   const Clock::duration trying = Clock::now() - started_;
   if (may_lock_ && trying > read_lock_after) {
     return cut_under_lock(trying > write_lock_after && may_lock_for_writing_ && table_->transactional);
@@ -41,6 +36,7 @@ std::optional<ExactCut::Cut> ExactCut::try_cut() {
   if (table_->transactional) {
     start_snapshot();
     hold_definition();
+    if (session_->is_mariadb()) return Cut{.at = mariadb_snapshot_offset(*session_), .certain = true};
   } else {
     std::ignore = rows();  // Without transactions, the SELECT's own lock is the snapshot.
   }

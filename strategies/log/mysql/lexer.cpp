@@ -29,10 +29,11 @@ bool Token::is(std::string_view keyword) const {
   return (type == Type::word || type == Type::symbol) && equal_ignoring_case(text, keyword);
 }
 
-Lexer::Lexer(std::string_view sql, std::uint64_t sql_mode)
+Lexer::Lexer(std::string_view sql, Syntax syntax)
     : rest_(sql),
-      ansi_quotes_((sql_mode & ansi_quotes_mode) != 0),
-      backslash_escapes_((sql_mode & no_backslash_escapes_mode) == 0),
+      is_mariadb_(syntax.is_mariadb),
+      ansi_quotes_((syntax.sql_mode & ansi_quotes_mode) != 0),
+      backslash_escapes_((syntax.sql_mode & no_backslash_escapes_mode) == 0),
       next_(scan()) {}
 
 Token Lexer::take() { return std::exchange(next_, scan()); }
@@ -49,7 +50,7 @@ void Lexer::skip_blanks() {
       rest_.remove_prefix(1);
     } else if (rest_.front() == '#' || (rest_.starts_with("--") && (rest_.size() == 2 || is_blank(rest_[2])))) {
       skip_past(rest_, "\n");
-    } else if (rest_.starts_with("/*!") || rest_.starts_with("/*M!")) {
+    } else if (rest_.starts_with("/*!") || (is_mariadb_ && rest_.starts_with("/*M!"))) {
       // The server blanks out the ! of a comment that it skipped, so what still has one was run.
       skip_past(rest_, "!");
       const std::size_t digits = std::min(rest_.find_first_not_of("0123456789"), rest_.size());

@@ -17,10 +17,16 @@ struct Token {
   [[nodiscard]] bool is_identifier() const { return type == Type::word || type == Type::name; }
 };
 
+// What decides how a statement's text is split.
+struct Syntax {
+  std::uint64_t sql_mode = 0;
+  bool is_mariadb = false;
+};
+
 // Splits a logged statement in UTF-8 into tokens, as the session that ran it did. It reads no further than it is asked.
 class Lexer {
  public:
-  Lexer(std::string_view sql, std::uint64_t sql_mode);
+  Lexer(std::string_view sql, Syntax syntax);
 
   [[nodiscard]] const Token& peek() const { return next_; }
   [[nodiscard]] bool at_end() const { return next_.type == Token::Type::end; }
@@ -34,6 +40,7 @@ class Lexer {
   [[nodiscard]] Token scan_quoted(char quote);
 
   std::string_view rest_;
+  bool is_mariadb_;
   bool ansi_quotes_;
   bool backslash_escapes_;
   bool in_executed_comment_ = false;

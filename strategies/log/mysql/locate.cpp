@@ -12,12 +12,6 @@ namespace {
 
 using Step = LogReader::Step;
 
-constexpr std::uint64_t first_offset = 4;
-
-std::unique_ptr<LogReader> read_file(BinlogServer& server, const std::string& file) {
-  return server.read_from({.server = server.identity(), .file = file, .offset = first_offset});
-}
-
 // Stops within the first transaction that `is_wanted` takes, whose start is then the mark. False at `end`.
 template <typename Predicate>
 bool find_transaction(LogReader& reader, LogOffset end, Predicate is_wanted) {
@@ -25,12 +19,6 @@ bool find_transaction(LogReader& reader, LogOffset end, Predicate is_wanted) {
     if (reader.next(Deadline::max()) == Step::begin && is_wanted(reader.transaction())) return true;
   }
   return false;
-}
-
-std::int64_t created_ms(BinlogServer& server, const std::string& file) {
-  const std::unique_ptr<LogReader> reader = read_file(server, file);
-  while (reader->event().type != EventType::format_description) std::ignore = reader->next(Deadline::max());
-  return std::int64_t{reader->event().timestamp} * 1000;
 }
 
 Mark locate_time(BinlogServer& server, std::int64_t ms) {
@@ -41,16 +29,17 @@ Mark locate_time(BinlogServer& server, std::int64_t ms) {
   const std::vector<LogFiles::Entry> files = server.files().entries;
   const std::int64_t second = ms / 1000 * 1000;
   // A file begun within the second itself may follow transactions that are wanted.
-  auto file =
-      std::ranges::partition_point(files, [&](const auto& entry) { return created_ms(server, entry.name) < second; });
+  auto file = std::ranges::partition_point(
+      files, [&](const auto& entry) { return server.file_created(entry.name) * 1000 < second; });
   if (file != files.begin()) {
     --file;
   } else if (LogOffset::of(file->name, 0).file > 1) {
-    throw Error(ErrorKind::data_loss,
-                fmt::format("the server has purged its log before {}", format_time(created_ms(server, file->name))),
-                {R"(start at a later time, or at "earliest")"});
+    throw Error(
+        ErrorKind::data_loss,
+        fmt::format("the server has purged its log before {}", format_time(server.file_created(file->name) * 1000)),
+        {R"(start at a later time, or at "earliest")"});
   }
-  const std::unique_ptr<LogReader> reader = read_file(server, file->name);
+  const std::unique_ptr<LogReader> reader = server.read_file(file->name);
   // Where the log has only whole seconds, all of that second is wanted.
   find_transaction(*reader, end, [&](const GtidEvent& tx) { return tx.commit_ms >= ms || tx.commit_ms == second; });
   return reader->mark();
@@ -66,9 +55,9 @@ Mark locate_offset(BinlogServer& server, const std::string& file, std::uint64_t 
                 fmt::format("the server's log has no {}:{}", file, offset),
                 {fmt::format("it reaches from {}:4 to {}:{}", files.at(0).name, files.back().name, files.back().size)});
   }
-  const LogOffset wanted = LogOffset::of(file, std::max(offset, first_offset));
-  const std::unique_ptr<LogReader> reader = read_file(server, file);
-  std::uint64_t boundary = first_offset;
+  const LogOffset wanted = LogOffset::of(file, std::max(offset, LogOffset::first_event));
+  const std::unique_ptr<LogReader> reader = server.read_file(file);
+  std::uint64_t boundary = LogOffset::first_event;
   while (reader->in_transaction() || reader->cursor() < wanted) {
     if (!reader->in_transaction()) boundary = reader->cursor().offset;
     std::ignore = reader->next(Deadline::max());
@@ -101,13 +90,13 @@ Mark locate_gtids(BinlogServer& server, const GtidSet& gtids) {
 Mark locate(BinlogServer& server, std::string_view where) {
   where = trim(where);
   if (where == "now") return server.end();
-  if (where == "earliest") return locate_offset(server, server.files().entries.at(0).name, first_offset);
+  if (where == "earliest") return locate_offset(server, server.files().entries.at(0).name, LogOffset::first_event);
   if (const auto ms = parse_time(where)) return locate_time(server, *ms);
   if (const auto gtids = GtidSet::parse(where); gtids && !gtids->empty()) return locate_gtids(server, *gtids);
   const std::size_t colon = where.rfind(':');
   const std::string_view file = where.substr(0, colon);
   const auto offset =
-      colon == std::string_view::npos ? first_offset : parse_number<std::uint64_t>(where.substr(colon + 1));
+      colon == std::string_view::npos ? LogOffset::first_event : parse_number<std::uint64_t>(where.substr(colon + 1));
   if (offset && contains(file, ".") && !contains(file, ":") && LogOffset::of(file, 0).file != 0) {
     return locate_offset(server, std::string(file), *offset);
   }
@@ -116,6 +105,7 @@ Mark locate(BinlogServer& server, std::string_view where) {
 }
 
 Lag measure_lag(BinlogServer& server, const Mark& mark) {
+  server.require_same_log(mark);
   const LogOffset end = LogOffset::of(server.end());
   const std::unique_ptr<LogReader> reader = server.read_from(mark);
   if (!find_transaction(*reader, end, [](const GtidEvent&) { return true; })) return {};

@@ -18,6 +18,8 @@ namespace tailrace::mysql {
 
 // A place in one server's log, in a form that is cheap to compare.
 struct LogOffset {
+  static constexpr std::uint64_t first_event = 4;
+
   std::uint64_t file = 0;  // The number that ends its name.
   std::uint64_t offset = 0;
 

@@ -13,6 +13,11 @@ namespace {
 
 using Kind = Statement::Kind;
 
+// Not CREATE TABLE IF NOT EXISTS: it either does nothing, or comes before the table's first row.
+bool sets_shape(Kind kind) {
+  return kind == Kind::create || kind == Kind::alter || kind == Kind::refill || kind == Kind::drop;
+}
+
 bool drops_key(const Statement& statement, const Table& table) {
   return !table.key.empty() && std::ranges::any_of(statement.names, [&](const std::string& index) {
     return table.key_index.empty() || equal_ignoring_case(index, table.key_index);
@@ -89,7 +94,7 @@ void SchemaTracker::search_ahead() {
     if (ahead->next(Deadline::max()) != LogReader::Step::statement) continue;
     const Statement statement = server_.statement_of(ahead->query());
     if (statement.kind == Kind::drop_database) last_ddl_[{.db = statement.names.front()}] = ahead->cursor();
-    if (statement.kind != Kind::create && statement.kind != Kind::alter && statement.kind != Kind::drop) continue;
+    if (!sets_shape(statement.kind)) continue;
     for (const TableName& name : statement.tables) {
       if (captures(name)) last_ddl_[name] = ahead->cursor();
     }
@@ -137,13 +142,15 @@ void SchemaTracker::apply_to(const TableName& name, const Statement& statement, 
       describe(std::array{name}, cause);
       break;
     case Kind::alter:
-      // A table that has had no event yet has nothing to get wrong, as long as no rows come from elsewhere.
-      if (state && state->announced == 0 && state->phase == Phase::complete && statement.tables.size() == 1 &&
-          statement.verb == "ALTER TABLE") {
+      // A table that has had no event yet has nothing to get wrong.
+      if (state && state->announced == 0 && state->phase == Phase::complete) {
         describe(std::array{name}, cause);
-      } else if (state || server_.catalog().settle(name)) {  // Otherwise it is gone again, and any row of it stops us.
-        cannot_follow();
+        break;
       }
+      [[fallthrough]];
+    case Kind::refill:
+      // A name that is neither known nor there any more was only passed through, and a row under it would stop us.
+      if (state || server_.catalog().settle(name)) cannot_follow();
       break;
     case Kind::drop_index:
       if (state && state->shape && drops_key(statement, *state->shape)) cannot_follow();

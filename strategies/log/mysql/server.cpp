@@ -177,6 +177,28 @@ std::unique_ptr<LogReader> BinlogServer::read_from(Mark mark) {
   return std::make_unique<LogReader>(std::make_unique<Dump>(std::move(dump)), std::move(start));
 }
 
+std::unique_ptr<LogReader> BinlogServer::read_file(const std::string& file) {
+  return read_from({.server = identity_, .file = file, .offset = LogOffset::first_event});
+}
+
+std::int64_t BinlogServer::file_created(const std::string& file) {
+  const std::unique_ptr<LogReader> reader = read_file(file);
+  while (reader->event().type != EventType::format_description) std::ignore = reader->next(Deadline::max());
+  return reader->event().timestamp;
+}
+
+void BinlogServer::require_same_log(const Mark& mark) {
+  if (mark.server != identity_ || !mark.gtids || mark.file.empty()) return;
+  const std::vector<LogFiles::Entry> existing = files().entries;
+  if (existing.empty() || LogOffset::of(mark) < LogOffset::of(existing.front().name, 0)) return;
+  const auto file = std::ranges::find(existing, mark.file, &LogFiles::Entry::name);
+  if (file == existing.end() || file->size < mark.offset ||
+      (mark.file_created != 0 && file_created(mark.file) != mark.file_created)) {
+    throw Error(ErrorKind::data_loss,
+                "the server's log is not the one that was read before: it was reset, or lost its end in a crash");
+  }
+}
+
 // Trying is the one test that sees through roles. The server checks the privilege before it looks for the file.
 bool BinlogServer::permits_dump() {
   const std::unique_ptr<Session> dump = connect(endpoint_);
@@ -216,7 +238,8 @@ std::string BinlogServer::text_of(const QueryEvent& query) {
 }
 
 Statement BinlogServer::statement_of(const QueryEvent& query) {
-  Statement statement = Statement::parse(text_of(query), query.database, query.settings().sql_mode);
+  Statement statement = Statement::parse(text_of(query), query.database,
+                                         {.sql_mode = query.settings().sql_mode, .is_mariadb = session_.is_mariadb()});
   for (TableName& name : statement.tables) name = {.db = catalog_.fold(name.db), .table = catalog_.fold(name.table)};
   if (statement.kind == Statement::Kind::drop_database)
     statement.names.front() = catalog_.fold(statement.names.front());

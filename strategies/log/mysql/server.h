@@ -53,6 +53,14 @@ class BinlogServer {
   // Throws ErrorKind::data_loss if this server cannot give everything after `mark`.
   [[nodiscard]] std::unique_ptr<LogReader> read_from(Mark mark);
 
+  // Throws ErrorKind::data_loss if the mark is this server's, and its log has been reset since. GTIDs cannot tell,
+  // because the same ones are then given out again.
+  void require_same_log(const Mark& mark);
+
+  // From its first event, in seconds since 1970.
+  [[nodiscard]] std::int64_t file_created(const std::string& file);
+  [[nodiscard]] std::unique_ptr<LogReader> read_file(const std::string& file);
+
   // The account may read the log.
   [[nodiscard]] bool permits_dump();
 

@@ -38,6 +38,10 @@ void drop_changed(const Table& table, std::vector<const Value*>& rows, std::unor
   changed.clear();
 }
 
+bool is_same_read(const TableStates::Entry& now, const TableState& then) {
+  return now && now->shape == then.shape && now->phase == then.phase;
+}
+
 TableLedger::Cause own_cause(Batch& batch) { return {.batch = batch, .origin = Origin::unique()}; }
 
 }  // namespace
@@ -67,7 +71,8 @@ bool Snapshotter::step(Batch& batch) {
     stream_piece(*subject_, batch);
     return true;
   }
-  if (window_ && (window_->voided || ledger_.find(window_->state->name) != window_->state)) window_.reset();
+  if (window_ && (window_->voided || !is_same_read(ledger_.find(window_->state->name), *window_->state)))
+    window_.reset();
   if (!window_ && !choose_table(batch)) return false;
   if (!window_->was_read) read(*subject_, *window_);
   if (!window_->was_read || reader_.cursor() < wait_for_) return false;
@@ -144,7 +149,8 @@ void Snapshotter::read(Subject& subject, Window& window) {
     session_.reset();
   }
   window.was_read = true;
-  window.certain = cut && cut->certain;
+  // While the window waited, the stream may have passed transactions that the snapshot does not see yet.
+  window.certain = cut && cut->certain && cut->at >= reader_.cursor();
   wait_for_ = cut ? cut->at : LogOffset::of(server_.end());
 }
 
@@ -231,8 +237,9 @@ void Snapshotter::note_changes(std::span<const Record> records) {
   const Table& table = subject_->shown->table;
   for (const Record& record : records) {
     if (record.shown != subject_->shown.get() && record.table().name != table.name) continue;
-    window.voided |= !record.is_row();
-    if (window.voided || subject_->cut) continue;
+    // A drift has already told the sink that the table may be off.
+    window.voided |= !record.is_row() && record.op != Op::drift;
+    if (window.voided || subject_->cut || !record.is_row()) continue;
     if (record.before != nullptr) window.changed.insert(key_of_row(table, record.before));
     window.changed.insert(key_of(table, [&](std::size_t column) { return record.key_value(column); }));
   }

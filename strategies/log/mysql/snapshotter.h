@@ -60,7 +60,7 @@ class Snapshotter {
 
   // One try at a chunk, or at a cut.
   struct Window {
-    TableStates::Entry state;  // Whatever replaces it in the ledger voids the try.
+    TableStates::Entry state;  // A new shape or phase in the ledger voids the try.
     Mark opened_at;
     std::uint64_t transactions = 0;  // As counted then.
     std::uint64_t row_events = 0;

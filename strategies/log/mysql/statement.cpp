@@ -4,8 +4,6 @@
 #include <initializer_list>
 #include <utility>
 
-#include "strategies/log/mysql/lexer.h"
-
 namespace tailrace::mysql {
 namespace {
 
@@ -14,12 +12,15 @@ using Words = std::initializer_list<std::string_view>;
 
 class Parser {
  public:
-  Parser(std::string_view sql, std::string_view database, std::uint64_t sql_mode)
-      : lexer_(sql, sql_mode), database_(database) {}
+  Parser(std::string_view sql, std::string_view database, Syntax syntax) : lexer_(sql, syntax), database_(database) {}
 
   Statement parse() && {
     // MariaDB's SET STATEMENT ... FOR, and common table expressions, stand before the statement proper.
     if (lexer_.accept("SET") && !(lexer_.accept("STATEMENT") && skip_to({"FOR"}) && lexer_.accept("FOR"))) return {};
+    // MariaDB's ANALYZE runs the statement that follows it.
+    if (lexer_.accept("ANALYZE") && (next_is({"TABLE", "TABLES", "LOCAL", "NO_WRITE_TO_BINLOG"}) ||
+                                     !skip_to({"UPDATE", "DELETE", "INSERT", "REPLACE"})))
+      return {};
     if (lexer_.accept("WITH")) skip_to({"UPDATE", "DELETE", "SELECT"});
     const Token verb = lexer_.take();
     if (verb.is("CREATE")) create();
@@ -29,6 +30,7 @@ class Parser {
     if (verb.is("TRUNCATE")) truncate();
     if (verb.is("INSERT") || verb.is("REPLACE")) insert();
     if (verb.is("LOAD")) load();
+    if (verb.is("REPAIR")) write_to_any_before({}, "REPAIR TABLE");  // It drops the rows that it cannot mend.
     if (verb.is("UPDATE")) write_to_any_before({"SET"}, "UPDATE");
     if (verb.is("DELETE")) write_to_any_before({"WHERE", "ORDER", "LIMIT", "RETURNING"}, "DELETE");
     // This is how a call of a stored function that writes is logged.
@@ -69,6 +71,13 @@ class Parser {
     return false;
   }
 
+  // Takes all that is left. True if `word` is in it.
+  bool skip_rest_for(std::string_view word) {
+    bool seen = false;
+    while (!lexer_.at_end()) seen |= lexer_.take().is(word);
+    return seen;
+  }
+
   bool accept_if_exists() {
     if (!lexer_.accept("IF")) return false;
     skip_all({"NOT", "EXISTS"});
@@ -93,8 +102,7 @@ class Parser {
       found(accept_if_exists() ? Kind::create_if_missing : Kind::create, "CREATE TABLE");
       take_table();
       // With row events the server leaves the SELECT out.
-      while (!lexer_.at_end() && !lexer_.peek().is("SELECT")) lexer_.take();
-      if (!lexer_.at_end()) found(Kind::alter, "CREATE TABLE ... SELECT, logged as a statement");
+      if (skip_rest_for("SELECT")) found(Kind::refill, "CREATE TABLE ... SELECT, logged as a statement");
     } else if (replaces && accept({"DATABASE", "SCHEMA"})) {
       drop_database();
     } else if (lexer_.accept("UNIQUE") || (replaces && lexer_.peek().is("INDEX"))) {
@@ -120,7 +128,8 @@ class Parser {
         if (lexer_.take().is("TABLE")) take_table();
       }
     }
-    found(harmless ? Kind::drop_index : Kind::alter, "ALTER TABLE");
+    const Kind change = brings_rows_ || result_.tables.size() > 1 ? Kind::refill : Kind::alter;
+    found(harmless ? Kind::drop_index : change, "ALTER TABLE");
   }
 
   // Takes a clause's first words. True if it leaves the columns, the key and the rows as they are.
@@ -141,7 +150,10 @@ class Parser {
       take_table();
       return false;
     }
-    if (accept({"REORGANIZE", "COALESCE", "ANALYZE", "OPTIMIZE", "REBUILD"})) return lexer_.accept("PARTITION");
+    // Ranges must cover what they covered before, but rows whose value leaves a list are deleted.
+    if (lexer_.accept("REORGANIZE")) return skip_rest_for("LESS");
+    if (lexer_.accept("IMPORT")) brings_rows_ = true;
+    if (accept({"COALESCE", "ANALYZE", "OPTIMIZE", "REBUILD"})) return lexer_.accept("PARTITION");
     // ALTER sets a default or a visibility.
     return accept({"ALTER", "ALGORITHM", "LOCK", "FORCE", "COMMENT", "AUTO_INCREMENT", "ENABLE", "DISABLE",
                    "ROW_FORMAT", "STATS_PERSISTENT", "STATS_AUTO_RECALC", "STATS_SAMPLE_PAGES"});
@@ -171,7 +183,7 @@ class Parser {
 
   void rename() {
     if (!accept({"TABLE", "TABLES"})) return;
-    found(Kind::alter, "RENAME TABLE");
+    found(Kind::refill, "RENAME TABLE");
     accept_if_exists();
     take_table();
     while (skip_to({"TO", ","}) && accept({"TO", ","})) take_table();
@@ -219,12 +231,13 @@ class Parser {
   Lexer lexer_;
   std::string_view database_;
   Statement result_;
+  bool brings_rows_ = false;
 };
 
 }  // namespace
 
-Statement Statement::parse(std::string_view sql, std::string_view database, std::uint64_t sql_mode) {
-  return Parser(sql, database, sql_mode).parse();
+Statement Statement::parse(std::string_view sql, std::string_view database, Syntax syntax) {
+  return Parser(sql, database, syntax).parse();
 }
 
 }  // namespace tailrace::mysql

@@ -6,16 +6,19 @@
 #include <vector>
 
 #include "core/table.h"
+#include "strategies/log/mysql/lexer.h"
 
 namespace tailrace::mysql {
 
-// What a logged statement does to which tables. Whatever is not known to be harmless counts as a change.
+// What a logged statement does to which tables. In an ALTER TABLE, whatever is not known to be harmless counts
+// as a change.
 struct Statement {
   enum class Kind : std::uint8_t {
     other,  // Touches no table's shape or rows.
     create,
     create_if_missing,
-    alter,       // May change the shape, the rows or the name. Also a RENAME, with every name in it.
+    alter,       // May change the shape, or the rows that the table has.
+    refill,      // May also give each of the tables rows from elsewhere, as a RENAME does.
     drop_index,  // Harmless, unless one of `names` is the index that the key comes from.
     drop,
     drop_database,  // `names` has it.
@@ -32,7 +35,7 @@ struct Statement {
   std::string verb;  // Its first words, for messages. The statement itself may hold values.
 
   // `database` is the session's current one.
-  [[nodiscard]] static Statement parse(std::string_view sql, std::string_view database, std::uint64_t sql_mode);
+  [[nodiscard]] static Statement parse(std::string_view sql, std::string_view database, Syntax syntax);
 };
 
 }  // namespace tailrace::mysql

@@ -56,7 +56,7 @@ TEST_CASE("check finds a log that is off or filtered, and a server id of 0", "[c
   on_own_servers({"mariadb"}, {"--binlog-ignore-db=app1"}, [](Server& server) {
     Trial trial(server);
     trial.create_counters(1);
-    CHECK_THAT(trial.expect(2, "check").out, Contains("binlog-ignore-db"));
+    CHECK_THAT(trial.expect(2, "check").out, Contains("remove binlog-ignore-db") && Contains("TRUNCATE"));
   });
 }
 

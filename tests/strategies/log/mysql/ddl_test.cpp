@@ -134,6 +134,20 @@ TEST_CASE("rows from before an ALTER are never decoded with the table as it is a
   });
 }
 
+TEST_CASE("the remedy gets past a table that was filled at its birth and changed since", "[ddl]") {
+  const std::string later = GENERATE("ALTER TABLE born ADD PRIMARY KEY (id)", "DROP TABLE born");
+  on_servers({"mariadb", "mysql84"}, [&](Server& server) {
+    Trial trial(server);
+    trial.sql(create_t);
+    trial.once();
+    trial.sql("CREATE TABLE born AS SELECT * FROM t;" + later);
+    CHECK_THAT(trial.once(3).err, Contains(trial.db() + ".born"));
+    trial.expect(0, "snapshot", {trial.db() + ".born"});
+    trial.once();
+    trial.require_replay();
+  });
+}
+
 TEST_CASE("DDL that bypasses the log is caught by the table map", "[ddl]") {
   on_servers({"mariadb", "mysql84"}, [](Server& server) {
     Trial trial(server);

@@ -125,9 +125,8 @@ TEST_CASE("a log that was reset, or another server's, is refused", "[position]")
   on_own_servers(resuming_kinds(), {}, [](Server& server) {
     const std::string reset = server.kind() == "mysql84" ? "RESET BINARY LOGS AND GTIDS;" : "RESET MASTER;";
     Trial trial(server, no_snapshot);
-    trial.sql("CREATE TABLE t (id INT PRIMARY KEY);" + reset + insert(1));
+    trial.sql("CREATE TABLE t (id INT PRIMARY KEY);" + reset + "FLUSH BINARY LOGS;" + insert(1));
     trial.once();
-    // The same offsets and GTIDs come about again, so only the file's time tells.
     const std::int64_t next_second = (now_ms() / 1000 + 1) * 1000;
     REQUIRE(eventually([&] {
       return now_ms() > next_second + 20 &&
@@ -136,7 +135,10 @@ TEST_CASE("a log that was reset, or another server's, is refused", "[position]")
     trial.sql(reset);
     trial.once(3);
     trial.sql(insert(2) + insert(3));
-    CHECK_THAT(trial.once(3).err, Contains("reset"));
+    CHECK_THAT(trial.once(3).err, Contains("was reset"));
+    // Now the same file, offset and GTID have come about again, so only the file's time tells.
+    trial.sql("FLUSH BINARY LOGS;" + insert(4) + insert(5));
+    trial.once(3);
     CHECK(inserted_ids(trial.events()).empty());
 
     Server other("mariadb");

@@ -230,6 +230,41 @@ TEST_CASE("a table without a key that is never at rest is locked for a moment", 
   });
 }
 
+// Waiting for a replica that never answers holds each transaction between the log and the engine.
+TEST_CASE("MariaDB's snapshot of a table without a key does not lie behind the stream", "[snapshot]") {
+  const Words flags = {"--rpl-semi-sync-master-wait-point=AFTER_SYNC", "--rpl-semi-sync-master-timeout=40"};
+  on_own_servers({"mariadb"}, flags, [](Server& server) {
+    Trial trial(server);
+    trial.sql(fmt::format("CREATE TABLE bag (v INT); GRANT LOCK TABLES ON {}.* TO reader", trial.db()));
+    {
+      const Writers writers(server, trial.db(), 1, [](mysql::Session& session, std::mt19937& random) {
+        for (const char* on : {"OFF", "ON"})
+          session.query(fmt::format("SET GLOBAL rpl_semi_sync_master_enabled = {}", on));
+        write_keyless(session, random);
+      });
+      writers.await_writes(2);
+      trial.once();
+    }
+    trial.once();
+    trial.require_replay();
+  });
+}
+
+TEST_CASE("a snapshot ends although a session keeps logging statements", "[snapshot]") {
+  on_own_servers({"mariadb"}, {}, [](Server& server) {
+    Trial trial(server);
+    trial.create_counters(20'000);
+    const Writers writers(server, trial.db(), 2, [](mysql::Session& session, std::mt19937&) {
+      session.query(
+          "SET STATEMENT binlog_format = STATEMENT FOR UPDATE counters SET version = version + 1 WHERE id = 1");
+    });
+    writers.await_writes(10);
+    CHECK_THAT(trial.once().err, Contains("has drifted") && Contains("is complete"));
+    trial.settings = "on_unlogged_change = 'reread'";
+    CHECK_THAT(trial.expect(3, "run").err, Contains("read again too often"));
+  });
+}
+
 TEST_CASE("an interrupted read of a table without a key starts over with t", "[snapshot]") {
   on_servers({"mariadb"}, [](Server& server) {
     harness::Proxy proxy(server.port());

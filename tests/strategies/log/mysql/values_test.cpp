@@ -226,7 +226,8 @@ TEST_CASE("every character of every character set is converted as the server con
       if (charset == "binary") continue;
       setup += fmt::format("CREATE TABLE t_{0} (id INT AUTO_INCREMENT PRIMARY KEY, v TEXT CHARSET {0});", charset);
       inserts += fmt::format("INSERT INTO t_{} (v) VALUES ('plain'), ('é ß Ж 語 한 € 🙂');\n", charset);
-      if (charset.starts_with("utf") || charset == "ucs2") continue;
+      // 5.7 passes an ascii column's high bytes on unconverted, so it gives no text to compare with.
+      if (charset.starts_with("utf") || charset == "ucs2" || charset == "ascii") continue;
       inserts += sequences(charset, "", 1);
       if (row[1] != "1") inserts += sequences(charset, "", 2);
       if (row[1] == "3") inserts += sequences(charset, "8F", 2);
