@@ -70,6 +70,24 @@ ProjectionPtr ColumnRules::project(const Table& table) const {
   return std::make_shared<const Projection>(std::move(shown));
 }
 
+std::vector<std::string> ColumnRules::withheld(const Table& table, std::span<const std::string> earlier) const {
+  std::vector<std::string> now;
+  for (const Column& column : table.columns) {
+    if (!column.hidden && !keeps(table.name, column)) now.push_back(column.name);
+  }
+  // With a list of what to include, a new name stays out by itself.
+  const auto includes = [&](const ColumnRule& rule) { return rule.include && rule.tables.matches(table.name); };
+  if (now.size() >= earlier.size() || std::ranges::any_of(rules_, includes)) return now;
+  for (const std::string& name : earlier) {
+    if (keeps(table.name, {.name = name}) || std::ranges::find(now, name) != now.end()) continue;
+    throw Error(ErrorKind::unfit,
+                fmt::format(R"(the excluded column "{}" is no longer in {})", name, table.name.text()),
+                {"if it was renamed: add its new name to exclude_columns",
+                 "if it was dropped: change the rule so that it no longer names this column of this table"});
+  }
+  return now;
+}
+
 std::vector<Finding> ColumnRules::check(std::span<const Table> tables) const {
   std::vector<Finding> findings;
   if (rules_.empty()) return findings;

@@ -27,6 +27,10 @@ class ColumnRules {
   // Throws ErrorKind::unfit if the rules remove a key column, or every column.
   [[nodiscard]] ProjectionPtr project(const Table& table) const;
 
+  // The columns that the rules remove. Throws ErrorKind::unfit if one that they removed `earlier`, and still name, is
+  // gone with no other in its place: it may have been renamed, and would now leave under its new name.
+  [[nodiscard]] std::vector<std::string> withheld(const Table& table, std::span<const std::string> earlier) const;
+
   // Rules that match nothing among `tables`, which is how a typing error would let a column out, and rules that
   // project() refuses.
   [[nodiscard]] std::vector<Finding> check(std::span<const Table> tables) const;

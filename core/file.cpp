@@ -3,8 +3,10 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 
 namespace tailrace {
@@ -90,6 +92,16 @@ void File::write(std::string_view bytes) const {
 void File::truncate(std::uint64_t length) const { check(ftruncate(fd_, static_cast<off_t>(length)) == 0, "truncate"); }
 
 void File::sync() const { check(fsync(fd_) == 0, "sync"); }
+
+std::string File::attribute(const char* name) const {
+  std::string value(256, '\0');
+  value.resize(static_cast<std::size_t>(std::max<ssize_t>(0, fgetxattr(fd_, name, value.data(), value.size()))));
+  return value;
+}
+
+void File::set_attribute(const char* name, std::string_view value) const {
+  fsetxattr(fd_, name, value.data(), value.size(), 0);
+}
 
 // Locks of the open file description, unlike classic ones, also keep two threads of one process apart.
 bool File::try_lock(std::uint64_t byte) const {

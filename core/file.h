@@ -34,6 +34,10 @@ class File {
   void truncate(std::uint64_t length) const;
   void sync() const;
 
+  // An extended attribute. Where the file system has none, setting does nothing and it reads as empty.
+  [[nodiscard]] std::string attribute(const char* name) const;
+  void set_attribute(const char* name, std::string_view value) const;
+
   // An exclusive lock on one byte, held until this handle closes or its process dies.
   [[nodiscard]] bool try_lock(std::uint64_t byte = 0) const;
   [[nodiscard]] bool is_locked_elsewhere(std::uint64_t byte = 0) const;

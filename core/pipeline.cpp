@@ -26,7 +26,8 @@ TableStates with_new_tables(const Checkpoint& checkpoint, const Pipeline::Outlet
     if (state.phase == Phase::unread && may_lack_key && !outlet.sink->is_exactly_once()) state.phase = Phase::invalid;
     if (!checkpoint.filter.empty() && !earlier.matches(state.name) && sink.takes(state.name)) {
       // It may hold stale rows from a time when it took this table before.
-      state = {.name = state.name, .shape = state.shape, .phase = sink.snapshot ? Phase::invalid : Phase::complete};
+      state = state.in_phase(sink.snapshot ? Phase::invalid : Phase::complete);
+      state.announced = 0;
     }
   }
   for (const TableName& name : existing) {

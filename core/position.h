@@ -34,6 +34,9 @@ enum class Phase : std::uint8_t {
 };
 
 struct TableState {
+  // For `announced`: a `ddl` has been sent, and is to be sent again. No fingerprint is even.
+  static constexpr std::uint64_t announce_again = 2;
+
   TableName name;
   TablePtr shape;               // As it is at the position. Null while that is not known.
   std::uint64_t announced = 0;  // The fingerprint in the last `ddl` event, or 0.
@@ -41,7 +44,13 @@ struct TableState {
   std::string resume_key;  // In the scanner's own notation.
   std::uint64_t rows_read = 0;
   std::uint64_t rows_expected = 0;
-  std::string drift;  // Why the sink's copy may differ from the table, if it may.
+  std::string drift;                  // Why the sink's copy may differ from the table, if it may.
+  std::vector<std::string> withheld;  // The columns that the rules removed from the last shape that was known.
+
+  // The same table in `next`, without its snapshot's progress or its drift.
+  [[nodiscard]] TableState in_phase(Phase next) const {
+    return {.name = name, .shape = shape, .announced = announced, .phase = next, .withheld = withheld};
+  }
 };
 
 // The captured tables, by name. Copies share what they have in common, so every batch can carry one.

@@ -69,7 +69,7 @@ struct Table {
   // Of a table that keeps its history: the column that tells current rows from past ones.
   std::optional<std::size_t> row_end;
 
-  // Equal for tables that a `ddl` event describes alike. Never 0.
+  // Equal for tables that a `ddl` event describes alike. Always odd.
   [[nodiscard]] std::uint64_t fingerprint() const;
 
   friend bool operator==(const Table&, const Table&) = default;

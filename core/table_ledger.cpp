@@ -16,11 +16,6 @@ bool awaits_first_row(const TableState& state) {
   return state.phase == Phase::requested || state.phase == Phase::invalid || state.phase == Phase::unread;
 }
 
-// Only the name, the shape and what was announced outlive a change of phase.
-TableState in_phase(const TableState& state, Phase phase) {
-  return {.name = state.name, .shape = state.shape, .announced = state.announced, .phase = phase};
-}
-
 }  // namespace
 
 const ProjectionPtr& TableLedger::shown(const TableState& state) {
@@ -45,7 +40,10 @@ void TableLedger::describe(const std::vector<TablePtr>& shapes, const Cause& cau
   std::map<TableName, TableState> changed;
   for (const TablePtr& shape : shapes) {
     TableState state = copy_of(shape->name);
-    const bool known = std::exchange(state.shape, shape) == shape;
+    std::vector<std::string> withheld = capture_.columns.withheld(*shape, state.withheld);
+    const bool known = state.shape == shape && state.withheld == withheld;
+    state.shape = shape;
+    state.withheld = std::move(withheld);
     const ProjectionPtr& projection = shown(state);
     if (std::exchange(state.announced, projection->fingerprint) != projection->fingerprint) {
       cause.batch.add_notice(Op::ddl, projection, cause.origin, {.text = cause.sql});
@@ -117,7 +115,9 @@ void TableLedger::lose_track(const TableName& name, const std::string& what) {
   if (!awaits_first_row(state)) stop(name, what);
   // A table that was never announced has had no event, so there is nothing for a `t` to take back.
   const bool untouched = state.phase == Phase::unread && state.announced == 0;
-  states_.put({.name = name, .announced = state.announced, .phase = untouched ? Phase::unread : Phase::invalid});
+  TableState lost = state.in_phase(untouched ? Phase::unread : Phase::invalid);
+  lost.shape = nullptr;
+  states_.put(std::move(lost));
 }
 
 void TableLedger::clear_for_reading(const Cause& cause) {
@@ -126,7 +126,7 @@ void TableLedger::clear_for_reading(const Cause& cause) {
   for (const TableStates::Entry& entry : states_.entries()) {
     const bool due = entry->shape && (entry->phase == Phase::requested || entry->phase == Phase::invalid);
     if (due) cause.batch.add_notice(Op::truncate, shown(*entry), cause.origin, {.text = "reread"});
-    all.push_back(due ? in_phase(*entry, Phase::unread) : *entry);
+    all.push_back(due ? entry->in_phase(Phase::unread) : *entry);
     changed |= due;
   }
   if (changed) states_ = TableStates(std::move(all));
@@ -146,12 +146,12 @@ void TableLedger::complete(const TableName& name, const Cause& cause) {
   const TableState state = copy_of(name);
   cause.batch.add_notice(Op::snapshot_end, shown(state), cause.origin);
   restarts_.erase(name);
-  TableState done = in_phase(state, Phase::complete);
+  TableState done = state.in_phase(Phase::complete);
   done.drift = state.drift;  // A change during the read may have hit rows that were already sent.
   states_.put(std::move(done));
 }
 
-void TableLedger::invalidate(const TableName& name) { states_.put(in_phase(copy_of(name), Phase::invalid)); }
+void TableLedger::invalidate(const TableName& name) { states_.put(copy_of(name).in_phase(Phase::invalid)); }
 
 TableState TableLedger::copy_of(const TableName& name) const {
   const TableStates::Entry state = find(name);

@@ -48,7 +48,7 @@ class Reader {
     if (DatabaseUrl::looks_like(state) || state.empty()) {
       root.reject("state", "`state` must be a folder: this version keeps positions only in an embedded SQLite file");
     }
-    settings.state = resolve(state);
+    settings.state = state_ = resolve(state);
     std::set<std::string> names;
     for (Section& section : root.list("pipeline")) {
       const std::string& name = settings.pipelines.emplace_back(read_pipeline(section)).name();
@@ -160,6 +160,10 @@ class Reader {
     if (sink.type == SinkType::file) {
       sink.path = resolve(section.required_text("path"));
       sink.rotate_bytes = section.size("rotate_size").value_or(0);
+      if (sink.path.extension() == ".toml" || sink.path.string().starts_with((state_ / "tailrace.").string())) {
+        section.reject("path", "`path` names a config file or one of the state's files",
+                       {"events would be appended to it"});
+      }
       if (!paths_.insert(sink.path).second)
         section.reject("path", fmt::format("two sinks write to {}", sink.path.string()));
     }
@@ -180,6 +184,7 @@ class Reader {
 
   fs::path folder_;
   std::string command_line_;
+  fs::path state_;
   std::set<fs::path> paths_;
 };
 

@@ -47,8 +47,10 @@ class Edit {
     std::vector<TableState> tables;
     for (const TableStates::Entry& old : checkpoint.position.tables.entries()) {
       const Phase phase = old->phase == Phase::reading ? Phase::invalid : old->phase;
-      adjust(tables.emplace_back(
-          TableState{.name = old->name, .announced = old->announced, .phase = phase, .drift = old->drift}));
+      TableState& table = tables.emplace_back(old->in_phase(phase));
+      table.shape = nullptr;
+      table.drift = old->drift;
+      adjust(table);
     }
     checkpoint.position = {.strategy = std::string(make_strategy(*sink.pipeline)->name()),
                            .mark = std::move(mark),
@@ -141,8 +143,9 @@ void Engine::reset_position(const Selection& selection) const {
     if (!checkpoint) continue;
     edit.move(sink, std::move(*checkpoint), std::nullopt, [&](TableState& table) {
       const SinkOptions& options = sink.sink->options;
+      if (table.announced != 0) table.announced = TableState::announce_again;  // The destination may be a new one.
       if (options.snapshot && options.takes(table.name)) {
-        table = {.name = table.name, .announced = table.announced, .phase = Phase::invalid};
+        table = table.in_phase(Phase::invalid);
       } else if (options.takes(table.name)) {
         table.drift = R"(the position was reset, and the sink has snapshot = "never")";
       }

@@ -19,7 +19,9 @@ class Outcomes {
     const std::scoped_lock lock(mutex_);
     healthy_ -= sinks;
     // The first is thrown in the end, but that may be long from now.
-    if (first_ || healthy_ > 0) log::write(Severity::error, error.describe());
+    const char* const sequel =
+        healthy_ > 0 ? "\n  the other sinks go on; this one resumes when tailrace is started again" : "";
+    if (first_ || healthy_ > 0) log::write(Severity::error, error.describe() + sequel);
     if (!first_) first_ = error;
   }
 

@@ -17,6 +17,7 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t flush_bytes = 256 << 10U;
 constexpr std::size_t probe_bytes = 4096;
+constexpr const char* owner_attribute = "user.tailrace.owner";
 
 // Where the last whole line ends.
 std::uint64_t end_of_lines(const File& file) {
@@ -32,14 +33,19 @@ std::uint64_t end_of_lines(const File& file) {
 }  // namespace
 
 std::string FileSink::Receipt::text() const {
-  return fmt::format("file {} {} {} {} {}", first, last, length, tail, path);
+  return fmt::format("file {} {} {} {} {} {}", first, last, length, tail, path, owner);
 }
 
 std::optional<FileSink::Receipt> FileSink::Receipt::parse(std::string_view text) {
   const std::vector<std::string_view> words = split(text, ' ');
-  if (words.size() != 6 || words[0] != "file") return std::nullopt;
+  if (words.size() != 7 || words[0] != "file") return std::nullopt;
   const auto number = [&](std::size_t i) { return parse_number<std::uint64_t>(words[i]).value_or(0); };
-  return Receipt{.first = number(1), .last = number(2), .length = number(3), .tail = number(4), .path = number(5)};
+  return Receipt{.first = number(1),
+                 .last = number(2),
+                 .length = number(3),
+                 .tail = number(4),
+                 .path = number(5),
+                 .owner = number(6)};
 }
 
 FileSink::FileSink(fs::path path, std::uint64_t rotate_bytes, std::unique_ptr<Encoder> encoder)
@@ -86,7 +92,7 @@ std::string FileSink::open(const std::string& receipt) {
     const std::uint64_t name = hash64(path_.filename().string());
     std::optional<Receipt> stored = Receipt::parse(receipt);
     if (stored && stored->path != name) stored.reset();
-    now_ = stored.value_or(Receipt{.path = name});
+    now_ = stored.value_or(Receipt{.path = name, .owner = random64()});
     publish();  // The last run may have died between storing the receipt and renaming.
     file_ = open_locked(path_);
     remove_hidden();
@@ -96,6 +102,7 @@ std::string FileSink::open(const std::string& receipt) {
       adopt();
     }
     while (fs::exists(rotated(now_.first))) now_.last = ++now_.first;
+    file_.set_attribute(owner_attribute, std::to_string(now_.owner));
     now_.length = file_.size();
     file_.sync();
     sync_parent(path_);
@@ -117,7 +124,9 @@ void FileSink::recover(const Receipt& stored) {
   // A power loss can leave zeros where the unsynced lines were.
   const bool foreign = line_end != std::string::npos && beyond.find('\0') > line_end &&
                        !encoder_->recognizes(std::string_view(beyond).substr(0, line_end));
-  if (size < stored.length || tail_hash(stored.length) != stored.tail || foreign) {
+  const std::string owner = file_.attribute(owner_attribute);
+  const bool taken_over = size > stored.length && !owner.empty() && owner != std::to_string(stored.owner);
+  if (size < stored.length || tail_hash(stored.length) != stored.tail || foreign || taken_over) {
     throw Error(ErrorKind::sink, fmt::format("something else has changed {} since this sink wrote it", path_.string()),
                 {"to go on in a new file: move this one away",
                  "to have every row written again: move it away, and reset the sink with `tailrace position`"});
@@ -132,6 +141,9 @@ void FileSink::recover(const Receipt& stored) {
 // The file is not known to be ours, so only the torn end of an event may go.
 void FileSink::adopt() {
   const std::uint64_t end = end_of_lines(file_);
+  if (end > 0)
+    log::warn("{} has lines that this sink did not write; its events follow them, with no `t` in between",
+              path_.string());
   const std::string rest = file_.read(end, probe_bytes);
   if (rest.empty()) return;
   if (encoder_->recognizes(rest)) {
@@ -168,6 +180,7 @@ void FileSink::write(std::span<const Record> records, std::uint64_t first_seq) {
 void FileSink::rotate() {
   file_.sync();
   File next = open_locked(hidden(now_.last + 1));
+  next.set_attribute(owner_attribute, std::to_string(now_.owner));
   if (now_.last++ == now_.first) visible_ = std::move(file_);
   file_ = std::move(next);
   now_.length = 0;

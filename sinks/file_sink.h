@@ -36,6 +36,7 @@ class FileSink final : public Sink {
     std::uint64_t length = 0;  // Of the last segment.
     std::uint64_t tail = 0;    // A hash of its last bytes, to know the file again.
     std::uint64_t path = 0;    // A hash of the file's name.
+    std::uint64_t owner = 0;   // Random. The file is labelled with it, so that another sink's lines are never cut.
 
     [[nodiscard]] std::string text() const;
     [[nodiscard]] static std::optional<Receipt> parse(std::string_view text);

@@ -113,7 +113,8 @@ std::string encode(const TableState& state) {
                {"resume_key", state.resume_key},
                {"rows_read", state.rows_read},
                {"rows_expected", state.rows_expected},
-               {"drift", state.drift}});
+               {"drift", state.drift},
+               {"withheld", state.withheld}});
 }
 
 TableState decode_table(std::string_view text) {
@@ -126,7 +127,8 @@ TableState decode_table(std::string_view text) {
                    .resume_key = json.at("resume_key"),
                    .rows_read = json.at("rows_read"),
                    .rows_expected = json.at("rows_expected"),
-                   .drift = json.at("drift")};
+                   .drift = json.at("drift"),
+                   .withheld = json.at("withheld").get<std::vector<std::string>>()};
   if (!json.at("shape").is_null()) state.shape = shape_from(json["shape"], state.name);
   return state;
 }

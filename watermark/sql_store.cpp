@@ -159,7 +159,8 @@ class SqlStore final : public PositionStore {
   }
 
   std::unique_ptr<Lease> lease(const std::string& pipeline) override {
-    return guarded([&] { return folder_ ? folder_->lease(pipeline) : std::make_unique<Lease>(); });
+    if (!folder_) return std::make_unique<Lease>();
+    return guarded([&folder = *folder_, &pipeline] { return folder.lease(pipeline); });
   }
 
   bool is_leased(const std::string& pipeline) override {

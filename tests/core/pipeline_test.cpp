@@ -47,7 +47,7 @@ class ScriptedSource final : public ChangeSource {
       history_.fail_at_row = 0;
       throw Error(history_.fails_for_good ? ErrorKind::data_loss : ErrorKind::transient, "scripted failure");
     }
-    batch.records.push_back({.op = Op::insert, .shown = &shown_, .origin = batch.hold(Origin()), .ordinal = row_++});
+    batch.records.push_back({.op = Op::insert, .shown = &shown, .origin = batch.hold(Origin()), .ordinal = row_++});
     history_.furthest_row = std::max<std::uint64_t>(history_.furthest_row, row_);
     batch.end = position_;
     batch.end.mark = Mark{.offset = row_ / 2};
@@ -62,7 +62,7 @@ class ScriptedSource final : public ChangeSource {
   }
 
  private:
-  static inline const Projection shown_;
+  static inline const Projection shown;  // Batches outlive their source.
 
   History& history_;
   Position position_;

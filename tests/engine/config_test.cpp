@@ -44,6 +44,7 @@ TEST_CASE("a mistake in the config is named with its line and remedy", "[config]
       {"", sink, "two sinks of this pipeline are named \"s\""},
       {"", std::string(pipeline) + sink, "two sinks write to"},
       {"", pipeline, "has no sink"},
+      {"", "[[pipeline.sink]]\nname = 'x'\ntype = 'file'\npath = 'state/tailrace.db'", "one of the state's files"},
   }));
   CHECK_THAT(error_in(pipeline + in_pipeline + "\n" + sink + in_sink),
              Contains("exit 2") && Contains(message) && !Contains("hunter2"));

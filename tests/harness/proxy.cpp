@@ -67,6 +67,12 @@ void Proxy::corrupt(std::string text) {
   corrupt_ = std::move(text);
 }
 
+void Proxy::before(std::string text, std::function<void()> action) {
+  const std::scoped_lock lock(mutex_);
+  awaited_ = std::move(text);
+  action_ = std::move(action);
+}
+
 std::size_t Proxy::cuts() {
   const std::scoped_lock lock(mutex_);
   return cuts_;
@@ -121,13 +127,16 @@ bool Proxy::forward(Link& link, bool from_server) {
     ++bytes[bytes.find(corrupt_)];
     corrupt_.clear();
   }
+  if (!from_server && action_ && bytes.find(awaited_) != std::string::npos) action_();
   const ssize_t passed =
       send(from_server ? link.client : link.server, bytes.data(), bytes.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
   if (passed < 0) return errno == EAGAIN;
   bytes.resize(static_cast<std::size_t>(passed));
   if (recv(from, bytes.data(), bytes.size(), 0) != passed) return false;
   if (!from_server) sent_ += bytes;
-  if (!from_server || cut_after_ == 0 || (link.received += bytes.size()) <= cut_after_) return true;
+  if (!from_server || cut_after_ == 0) return true;
+  link.received += bytes.size();
+  if (link.received <= cut_after_) return true;
   cut_after_ = 0;
   ++cuts_;
   return false;

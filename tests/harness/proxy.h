@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <mutex>
 #include <string>
 #include <thread>
@@ -29,6 +30,9 @@ class Proxy {
   // Changes a byte of `text` the next time that the server sends it.
   void corrupt(std::string text);
 
+  // Calls `action` each time that a client sends `text`, before the server gets it.
+  void before(std::string text, std::function<void()> action);
+
   [[nodiscard]] std::size_t cuts();
   // Everything that clients have sent.
   [[nodiscard]] std::string sent();
@@ -54,6 +58,8 @@ class Proxy {
   std::size_t cuts_ = 0;
   std::string corrupt_;
   std::string sent_;
+  std::string awaited_;
+  std::function<void()> action_;
   std::atomic<bool> closing_ = false;
   std::thread thread_;
 };

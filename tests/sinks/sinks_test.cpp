@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <fmt/core.h>
 
 #include <array>
@@ -7,6 +8,7 @@
 #include <random>
 #include <set>
 #include <tuple>
+#include <utility>
 
 #include "core/text.h"
 #include "sinks/file_sink.h"
@@ -161,6 +163,19 @@ TEST_CASE("a file sink destroys nothing that it did not write", "[sinks]") {
     files.restart();
     files.write(3, 3);
     CHECK(read_file(files.path) == lines(3, 3));
+  }
+  SECTION("what a later sink has appended is not cut") {
+    const std::string earlier = std::exchange(files.stored, "");
+    files.restart();
+    files.write(3, 3);
+    files.commit();
+    files.stored = earlier;
+    if (File(files.path, O_RDONLY).attribute("user.tailrace.owner").empty()) {
+      WARN("this file system has no extended attributes");
+    } else {
+      CHECK_THAT(error_of([&] { files.restart(); }), Contains("exit 5"));
+      CHECK(read_file(files.path) == lines(1, 3));
+    }
   }
   SECTION("a new sink appends") {
     const auto [found, kept] =

@@ -32,7 +32,8 @@ Checkpoint sample() {
                            .phase = Phase::reading,
                            .resume_key = "7",
                            .rows_read = 3,
-                           .drift = "why"};
+                           .drift = "why",
+                           .withheld = {"card"}};
   return {
       .position =
           {.strategy = "log",

@@ -170,7 +170,7 @@ class Checker {
     const std::optional<Result> status = try_query(session_.is_mariadb() ? "SHOW ALL SLAVES STATUS" : mysql_status);
     // MariaDB wants one more privilege for that, but shows anyone whether it replicates or has done so.
     const bool is_running =
-        !status && parse_number<int>(session_.query("SHOW GLOBAL STATUS LIKE 'Slaves\\_running'").field("Value")) > 0;
+        !status && parse_number<int>(session_.query("SHOW GLOBAL STATUS LIKE 'Slaves_running'").field("Value")) > 0;
     const bool may_be_paused = !status && !is_running && !variables_["gtid_slave_pos"].empty();
     if ((status && !status->rows.empty()) || is_running || may_be_paused || variables_["wsrep_on"] == "ON") {
       add(may_be_paused ? Severity::warning : Severity::error,
@@ -197,17 +197,7 @@ class Checker {
     const std::vector<Table> tables = server_.catalog().describe(readable);
     std::ranges::move(capture_.columns.check(tables), std::back_inserter(findings_));
     for (const Table& table : tables) check_table(table);
-    // From 9.6 the server carries out foreign keys' actions itself, and logs them.
-    const auto native = variables_.find("innodb_native_foreign_keys");
-    if (native == variables_.end() || native->second == "ON") {
-      for (const Cascade& cascade : server_.catalog().cascades(readable)) {
-        add(Severity::warning,
-            fmt::format(R"(the server does not log what the foreign key "{}" ({}) does to {})", cascade.constraint,
-                        cascade.actions, cascade.table.text()),
-            {"change child rows in the application, or read the table again after such changes with `tailrace "
-             "snapshot`"});
-      }
-    }
+    std::ranges::move(check_cascades(server_, readable), std::back_inserter(findings_));
     add(Severity::info, "capturing " + counted(names.size(), "table"));
   }
 
@@ -232,7 +222,7 @@ class Checker {
       remedies.push_back(
           fmt::format("if it exists: GRANT SELECT ON {}.* TO {};", db ? quote_name(*db) : "*", account_));
       add(is_mistake ? Severity::error : Severity::warning,
-          lacks_database ? fmt::format(R"(there is no database "{}" that the account can see)", *db)
+          lacks_database ? fmt::format(R"(there is no database "{}" that the account can see)", db.value_or(""))
                          : fmt::format("{} matches no table that the account can see", pattern.text()),
           remedies);
     }
@@ -296,6 +286,21 @@ class Checker {
 };
 
 }  // namespace
+
+std::vector<Finding> check_cascades(BinlogServer& server, std::span<const TableName> tables) {
+  std::vector<Finding> findings;
+  // From 9.6 the server carries out foreign keys' actions itself, and logs them.
+  const Result native = server.session().query("SHOW GLOBAL VARIABLES LIKE 'innodb_native_foreign_keys'");
+  if (native.field("Value") == "OFF") return findings;
+  for (const Cascade& cascade : server.catalog().cascades(tables)) {
+    findings.push_back({Severity::warning,
+                        fmt::format(R"(the server does not log what the foreign key "{}" ({}) does to {})",
+                                    cascade.constraint, cascade.actions, cascade.table.text()),
+                        {"change child rows in the application, or read the table again after such changes with "
+                         "`tailrace snapshot`"}});
+  }
+  return findings;
+}
 
 std::vector<Finding> check_source(BinlogServer& server, const Capture& capture, Occasion occasion) {
   return Checker(server, capture, occasion).run();

@@ -37,7 +37,7 @@ std::optional<std::string> find_in_rows(Session& session, const TableName& table
                   column.charset == "binary" ? name : "CONVERT(" + name + " USING utf8mb4)", number, quote_name(table),
                   is_set ? fmt::format("{} & {}", number, 1ULL << member) : fmt::format("{} = {}", name, member + 1)));
   if (found.rows.empty()) return std::nullopt;
-  const std::string text = to_valid_utf8(found.rows[0][0]);
+  std::string text = to_valid_utf8(found.rows[0][0]);
   if (!is_set) return text;
   // Counted from the end, because an empty first member is printed without its comma.
   const auto later =

@@ -85,10 +85,7 @@ Mark locate_gtids(BinlogServer& server, const GtidSet& gtids) {
   return reader->mark();
 }
 
-}  // namespace
-
-Mark locate(BinlogServer& server, std::string_view where) {
-  where = trim(where);
+Mark find_mark(BinlogServer& server, std::string_view where) {
   if (where == "now") return server.end();
   if (where == "earliest") return locate_offset(server, server.files().entries.at(0).name, LogOffset::first_event);
   if (const auto ms = parse_time(where)) return locate_time(server, *ms);
@@ -102,6 +99,14 @@ Mark locate(BinlogServer& server, std::string_view where) {
   }
   throw Error(ErrorKind::unfit, fmt::format(R"("{}" is not a position)", where),
               {"give now, earliest, binlog.000012:4711, a GTID set, or a time with its zone: 2026-01-02T10:00:00Z"});
+}
+
+}  // namespace
+
+Mark locate(BinlogServer& server, std::string_view where) {
+  Mark mark = find_mark(server, trim(where));
+  if (mark.file_created == 0 && !mark.file.empty()) mark.file_created = server.file_created(mark.file);
+  return mark;
 }
 
 Lag measure_lag(BinlogServer& server, const Mark& mark) {

@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <set>
+#include <tuple>
 #include <utility>
 
 #include "core/log.h"
 #include "core/text.h"
+#include "sql/mysql/column_type.h"
+#include "strategies/log/mysql/check.h"
 
 namespace tailrace::mysql {
 namespace {
@@ -16,6 +19,20 @@ using Kind = Statement::Kind;
 // Not CREATE TABLE IF NOT EXISTS: it either does nothing, or comes before the table's first row.
 bool sets_shape(Kind kind) {
   return kind == Kind::create || kind == Kind::alter || kind == Kind::refill || kind == Kind::drop;
+}
+
+// Not by the types' words, which change with the server's version.
+bool decodes_alike(const Table& a, const Table& b) {
+  const auto essence = [](const Table& table) {
+    std::vector<std::tuple<std::string, ColumnType::Base, bool, std::vector<std::string>, std::string>> columns;
+    for (const Column& column : table.columns) {
+      const ColumnType type = ColumnType::parse(column.type);
+      const std::string charset = column.charset.starts_with("utf8") ? "utf8" : column.charset;
+      if (!column.hidden) columns.emplace_back(column.name, type.base, type.is_unsigned, type.labels, charset);
+    }
+    return columns;
+  };
+  return essence(a) == essence(b);
 }
 
 bool drops_key(const Statement& statement, const Table& table) {
@@ -39,7 +56,21 @@ void SchemaTracker::start(const TableLedger::Cause& cause) {
     }
   }
   ledger_.describe(known, cause);  // The column rules may have changed.
+  compare_with_catalog(known);
   describe(unknown, cause);
+}
+
+// A table map shows neither names, signs nor labels, so it does not give away every ALTER that bypassed the log.
+void SchemaTracker::compare_with_catalog(const std::vector<TablePtr>& shapes) {
+  std::vector<TableName> names;
+  names.reserve(shapes.size());
+  for (const TablePtr& shape : shapes) names.push_back(shape->name);
+  for (const Table& now : server_.catalog().describe(names)) {
+    if (decodes_alike(*ledger_.find(now.name)->shape, now)) continue;
+    server_.catalog().settle(now.name);  // An ALTER that is under way gets into the log.
+    if (!changes_ahead(now.name))
+      ledger_.lose_track(now.name, "its columns have changed without a statement in the log");
+  }
 }
 
 void SchemaTracker::describe(std::span<const TableName> names, const TableLedger::Cause& cause) {
@@ -124,6 +155,10 @@ void SchemaTracker::apply(const Statement& statement, bool may_be_temporary, con
       ledger_.unlogged_change(name, "a TRUNCATE was of this table or of a temporary one with its name", cause);
     } else {
       apply_to(name, statement, cause);
+    }
+    if (statement.kind == Kind::write || !contains(to_lower(cause.sql), "references")) continue;
+    for (const Finding& cascade : check_cascades(server_, std::array{name})) {
+      log::warn(R"(pipeline "{}": {})", capture_.pipeline, cascade.problem);
     }
   }
 }

@@ -39,6 +39,7 @@ class SchemaTracker {
   void apply(const Statement& statement, bool may_be_temporary, const TableLedger::Cause& cause);
 
  private:
+  void compare_with_catalog(const std::vector<TablePtr>& shapes);
   void search_ahead();
   [[nodiscard]] bool seen_ahead(const TableName& name) const;
   void apply_to(const TableName& name, const Statement& statement, const TableLedger::Cause& cause);

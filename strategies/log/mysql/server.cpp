@@ -38,8 +38,7 @@ std::uint64_t LogFiles::bytes_after(LogOffset offset) const {
 
 LogOffset mariadb_snapshot_offset(Session& session) {
   std::map<std::string, std::string> status;
-  for (const auto& row : session.query("SHOW STATUS LIKE 'binlog\\_snapshot\\_%'").rows)
-    status[to_lower(row[0])] = row[1];
+  for (const auto& row : session.query("SHOW STATUS LIKE 'binlog_snapshot_%'").rows) status[to_lower(row[0])] = row[1];
   return LogOffset::of(status["binlog_snapshot_file"], number_in(status["binlog_snapshot_position"]));
 }
 
@@ -182,7 +181,11 @@ std::unique_ptr<LogReader> BinlogServer::read_file(const std::string& file) {
 }
 
 std::int64_t BinlogServer::file_created(const std::string& file) {
-  const std::unique_ptr<LogReader> reader = read_file(file);
+  // A dump starts with the file's description wherever it begins, and from the log's end nothing more follows.
+  const Mark last = end();
+  const bool is_last = last.file == file && last.offset <= std::numeric_limits<std::uint32_t>::max();
+  const std::unique_ptr<LogReader> reader =
+      is_last ? read_from({.server = identity_, .file = file, .offset = last.offset}) : read_file(file);
   while (reader->event().type != EventType::format_description) std::ignore = reader->next(Deadline::max());
   return reader->event().timestamp;
 }
@@ -217,7 +220,7 @@ bool BinlogServer::shows(const Mark& mark, std::uint64_t later) {
   if (mark.gtids) return gtid_variable("gtid_executed").contains(gtids_in(*mark.gtids));
   // Without GTIDs, a transaction counts here from being logged until it has been committed. Commits follow the log's
   // order, so the ones in flight are the log's last.
-  const Result status = session_.query("SHOW GLOBAL STATUS LIKE 'Ongoing\\_anonymous\\_transaction\\_count'");
+  const Result status = session_.query("SHOW GLOBAL STATUS LIKE 'Ongoing_anonymous_transaction_count'");
   std::uint64_t in_flight = number_in(status.field("Value"));
   // A server that is changing to GTIDs has some transactions with one.
   const Result settings = session_.query("SELECT @@global.gtid_owned AS owned, @@binlog_order_commits AS ordered");

@@ -154,9 +154,10 @@ class Parser {
     if (lexer_.accept("REORGANIZE")) return skip_rest_for("LESS");
     if (lexer_.accept("IMPORT")) brings_rows_ = true;
     if (accept({"COALESCE", "ANALYZE", "OPTIMIZE", "REBUILD"})) return lexer_.accept("PARTITION");
-    // ALTER sets a default or a visibility.
-    return accept({"ALTER", "ALGORITHM", "LOCK", "FORCE", "COMMENT", "AUTO_INCREMENT", "ENABLE", "DISABLE",
-                   "ROW_FORMAT", "STATS_PERSISTENT", "STATS_AUTO_RECALC", "STATS_SAMPLE_PAGES"});
+    // ALTER sets a default or a visibility. A table's character set is only the default for later columns.
+    return accept({"ALTER", "ALGORITHM", "LOCK", "FORCE", "COMMENT", "AUTO_INCREMENT", "DEFAULT", "CHARACTER",
+                   "CHARSET", "COLLATE", "ENABLE", "DISABLE", "ROW_FORMAT", "STATS_PERSISTENT", "STATS_AUTO_RECALC",
+                   "STATS_SAMPLE_PAGES"});
   }
 
   void drop() {

@@ -148,14 +148,57 @@ TEST_CASE("the remedy gets past a table that was filled at its birth and changed
   });
 }
 
-TEST_CASE("DDL that bypasses the log is caught by the table map", "[ddl]") {
+TEST_CASE("an excluded column does not leave under a new name", "[ddl]") {
+  on_servers({"mariadb"}, [](Server& server) {
+    Trial trial(server, "[pipeline.table.'t*']\nexclude_columns = ['b']");
+    trial.sql(std::string(create_t) + "CREATE TABLE t2 LIKE t");
+    trial.once();
+    trial.sql("ALTER TABLE t RENAME COLUMN b TO bb");
+    trial.expect(0, "snapshot", {"t"});
+    CHECK_THAT(trial.once(2).err, Contains(R"(the excluded column "b" is no longer)"));
+    trial.settings = "[pipeline.table.'t*']\nexclude_columns = ['b', 'bb']";
+    trial.once();
+    CHECK(afters_of(trial.events(), "r") == Words(2, R"({"id":1,"a":1})"));
+  });
+}
+
+TEST_CASE("a cascade that is added while capturing is named", "[ddl]") {
   on_servers({"mariadb", "mysql84"}, [](Server& server) {
+    Trial trial(server);
+    trial.sql(std::string(create_t) + "CREATE TABLE parent (id INT PRIMARY KEY); INSERT INTO parent VALUES (1)");
+    const std::unique_ptr<Process> run = trial.start();
+    trial.await(*run, "snapshot_end");
+    trial.sql("ALTER TABLE t ADD CONSTRAINT late FOREIGN KEY (a) REFERENCES parent (id) ON DELETE CASCADE");
+    CHECK(eventually([&] { return contains(run->err(), R"("late" (ON DELETE CASCADE))"); }));
+  });
+}
+
+TEST_CASE("DDL that bypassed the log and does not show in the table map is caught at the start", "[ddl]") {
+  on_servers({"mariadb", "mysql57"}, [](Server& server) {
     Trial trial(server);
     trial.sql(create_t);
     trial.once();
     trial.sql(
+        "SET sql_log_bin = 0; ALTER TABLE t MODIFY a INT UNSIGNED; SET sql_log_bin = 1;"
+        "INSERT INTO t VALUES (2, 4000000000, 4)");
+    CHECK_THAT(trial.once(3).err, Contains("without a statement in the log"));
+    trial.expect(0, "snapshot", {"t"});
+    trial.once();
+    trial.require_replay();
+  });
+}
+
+TEST_CASE("DDL that bypasses the log is caught by the table map", "[ddl]") {
+  on_servers({"mariadb", "mysql84"}, [](Server& server) {
+    Trial trial(server);
+    trial.sql(create_t);
+    const std::unique_ptr<Process> run = trial.start();
+    trial.await(*run, "snapshot_end");
+    trial.sql(
         "SET sql_log_bin = 0; ALTER TABLE t MODIFY a BIGINT; SET sql_log_bin = 1; INSERT INTO t VALUES (2, 3, 4)");
-    CHECK_THAT(trial.once(3).err, Contains("do not have the columns"));
+    const Exit exit = run->wait();
+    CHECK(exit.code == 3);
+    CHECK_THAT(exit.err, Contains("do not have the columns"));
     trial.expect(0, "snapshot", {"t"});
     trial.once();
     trial.require_replay();

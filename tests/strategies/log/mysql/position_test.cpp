@@ -115,7 +115,7 @@ TEST_CASE("a quiet table's position keeps up with the log, and a purged one stop
     std::ignore = trial.new_events();
     trial.expect(0, "position", {"reset"});
     trial.once();
-    CHECK(ops_of(trial.new_events()) == "t r r r snapshot_end");
+    CHECK(ops_of(trial.new_events()) == "ddl t r r r snapshot_end");
     trial.require_replay();
     CHECK(trial.status("/error") == "null");
   });
@@ -126,7 +126,7 @@ TEST_CASE("a log that was reset, or another server's, is refused", "[position]")
     const std::string reset = server.kind() == "mysql84" ? "RESET BINARY LOGS AND GTIDS;" : "RESET MASTER;";
     Trial trial(server, no_snapshot);
     trial.sql("CREATE TABLE t (id INT PRIMARY KEY);" + reset + "FLUSH BINARY LOGS;" + insert(1));
-    trial.once();
+    trial.expect(0, "position", {"set", "now"});
     const std::int64_t next_second = (now_ms() / 1000 + 1) * 1000;
     REQUIRE(eventually([&] {
       return now_ms() > next_second + 20 &&

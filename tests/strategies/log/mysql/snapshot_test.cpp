@@ -11,6 +11,7 @@
 
 #include "core/text.h"
 #include "tests/harness/proxy.h"
+#include "tests/support/errors.h"
 #include "tests/support/trial.h"
 
 namespace tailrace::test {
@@ -214,19 +215,46 @@ TEST_CASE("a busy table without a key is copied exactly", "[snapshot]") {
   });
 }
 
-// With the delay some transaction on the table is always between the log and the engine.
 TEST_CASE("a table without a key that is never at rest is locked for a moment", "[snapshot]") {
-  on_own_servers({"mysql57", "mysql84"}, {"--binlog-group-commit-sync-delay=20000"}, [](Server& server) {
+  on_servers({"mysql57", "mysql84"}, [](Server& server) {
     Trial trial(server);
     trial.sql(fmt::format("CREATE TABLE bag (v INT); GRANT LOCK TABLES ON {}.* TO reader", trial.db()));
-    {
-      const Writers writers(server, trial.db(), 6, write_keyless);
-      writers.await_writes(20);
-      trial.once();
-    }
+    const std::unique_ptr<mysql::Session> writer = server.connect(trial.db());
+    writer->query("SET lock_wait_timeout = 1");
+    std::atomic<int> locked_out = 0;
+    harness::Proxy proxy(server.port());
+    trial.url = server.url(trial.db(), proxy.port()) + "?ssl-mode=disabled";
+    proxy.before("WITH CONSISTENT SNAPSHOT", [&] {
+      if (error_of([&] { writer->query("INSERT INTO bag VALUES (1)"); }) != "no error") ++locked_out;
+    });
+    trial.once();
+    CHECK(locked_out == 1);
+    trial.sql("INSERT INTO bag VALUES (2)");
     trial.once();
     trial.require_replay();
-    CHECK(server.connect()->query("SHOW GLOBAL STATUS LIKE 'Com_lock_tables'").field("Value") != "0");
+  });
+}
+
+TEST_CASE("a row that changes just before or just after its chunk is read arrives once, by its change", "[snapshot]") {
+  // The log's end is asked for right after each chunk.
+  const std::string moment = GENERATE("FORCE INDEX", "MASTER STATUS");
+  on_servers({"mariadb", "mysql57", "mysql80"}, [&](Server& server) {
+    Trial trial(server);
+    trial.create_counters(300);
+    const std::unique_ptr<mysql::Session> writer = server.connect(trial.db());
+    harness::Proxy proxy(server.port());
+    trial.url = server.url(trial.db(), proxy.port()) + "?ssl-mode=disabled";
+    proxy.before(moment, [&] {
+      writer->query("UPDATE counters SET version = version + 1 WHERE id IN (1, 299)");
+      writer->query("DELETE FROM counters WHERE id BETWEEN 2 AND 200 ORDER BY id LIMIT 1");
+    });
+    trial.once();
+    proxy.before("", nullptr);
+    trial.once();
+    const Events events = trial.events();
+    trial.require_replay(events);
+    require_rising_versions(events);
+    CHECK_THAT(join(afters_of(events, "r"), ""), !Contains(R"({"id":1,)") && !Contains(R"({"id":299,)"));
   });
 }
 
