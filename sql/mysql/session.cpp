@@ -102,7 +102,8 @@ Session::Session(const Endpoint& endpoint, std::stop_token cancel) : state_(std:
   // The greeting's version is not to be trusted: MariaDB and proxies disguise it.
   const std::string version = value("SELECT @@version");
   state_->mariadb = contains(version, "MariaDB");
-  for (std::string_view part : split(version.substr(0, version.find_first_not_of("0123456789.")), '.')) {
+  const std::string numbers = version.substr(0, version.find_first_not_of("0123456789."));
+  for (const std::string_view part : split(numbers, '.')) {
     if (state_->version < 10'000) state_->version = state_->version * 100 + parse_number<unsigned>(part).value_or(0);
   }
   query(fmt::format(
