@@ -78,6 +78,18 @@ std::set<TableName> tables_of(const Selected& sink, const std::optional<Checkpoi
   return tables;
 }
 
+// The table that has stopped a sink may have come and gone in the log.
+std::set<TableName> named_in(const std::string& error, const std::vector<std::string>& patterns,
+                             const PipelineSettings& pipeline) {
+  const std::string& home = pipeline.source.database;
+  std::set<TableName> tables;
+  for (const std::string& pattern : patterns) {
+    const std::optional<TableName> name = TablePattern(pattern, home.empty() ? "*" : home).literal();
+    if (name && pipeline.capture.tables.matches(*name) && contains(error, name->text())) tables.insert(*name);
+  }
+  return tables;
+}
+
 }  // namespace
 
 std::vector<std::string> Engine::snapshot(const std::vector<std::string>& tables, const Selection& selection) const {
@@ -88,18 +100,12 @@ std::vector<std::string> Engine::snapshot(const std::vector<std::string>& tables
   std::vector<std::string> candidates;
   for (const Selected& sink : Edit::configured_sinks(*state_->settings, *store, selection)) {
     const std::optional<Checkpoint> checkpoint = store->load(sink.id);
+    const std::string error = checkpoint ? checkpoint->error : "";
     std::set<TableName> known = tables_of(sink, checkpoint, existing);
-    // The table that has stopped a sink may have come and gone in the log.
-    for (const std::string& pattern : checkpoint && !checkpoint->error.empty() ? tables : std::vector<std::string>()) {
-      const std::optional<TableName> name =
-          TablePattern(pattern, sink.pipeline->source.database.empty() ? "*" : sink.pipeline->source.database)
-              .literal();
-      if (name && sink.pipeline->capture.tables.matches(*name) && contains(checkpoint->error, name->text()))
-        known.insert(*name);
-    }
+    known.merge(named_in(error, tables, *sink.pipeline));
     for (const TableName& table : known) {
       // A sink is also stopped by a table that it does not take.
-      if (!sink.sink->options.takes(table) && (!checkpoint || checkpoint->error.empty())) continue;
+      if (!sink.sink->options.takes(table) && error.empty()) continue;
       candidates.push_back(table.text());
       for (const std::string& pattern : tables) {
         // Without a database in the URL, a bare name is in whichever one has it.

@@ -117,7 +117,7 @@ Assembler::Savepoint Assembler::savepoint_named(const std::string& name) {
     return server_.session().value(fmt::format("SELECT {} COLLATE utf8mb4_general_ci = {}", quote_text(name),
                                                quote_text(entry.first))) == "1";
   };
-  const auto found = std::find_if(savepoints_.rbegin(), savepoints_.rend(), is_it);
+  const auto found = std::ranges::find_if(savepoints_.rbegin(), savepoints_.rend(), is_it);
   // MySQL does not log a savepoint that comes before the transaction's first change.
   return found == savepoints_.rend() ? Savepoint{.records = first_record_} : found->second;
 }

@@ -185,7 +185,7 @@ std::int64_t BinlogServer::file_created(const std::string& file) {
   const Mark last = end();
   const bool is_last = last.file == file && last.offset <= std::numeric_limits<std::uint32_t>::max();
   const std::unique_ptr<LogReader> reader =
-      is_last ? read_from({.server = identity_, .file = file, .offset = last.offset}) : read_file(file);
+      read_from({.server = identity_, .file = file, .offset = is_last ? last.offset : LogOffset::first_event});
   while (reader->event().type != EventType::format_description) std::ignore = reader->next(Deadline::max());
   return reader->event().timestamp;
 }

@@ -241,6 +241,7 @@ void Snapshotter::note_changes(std::span<const Record> records) {
     window.voided |= !record.is_row() && record.op != Op::drift;
     if (window.voided || subject_->cut || !record.is_row()) continue;
     if (record.before != nullptr) window.changed.insert(key_of_row(table, record.before));
+    if (record.after == nullptr) continue;
     window.changed.insert(key_of(table, [&](std::size_t column) { return record.key_value(column); }));
   }
   if (window.changed.size() < most_changed_keys) return;
