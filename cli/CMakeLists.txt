@@ -1,5 +1,5 @@
 add_executable(tailrace
-  check.cpp install.cpp main.cpp position.cpp progress_display.cpp run.cpp snapshot.cpp status.cpp)
+  check.cpp init.cpp install.cpp main.cpp position.cpp progress_display.cpp run.cpp snapshot.cpp status.cpp)
 tailrace_expose_headers(tailrace)
 target_link_libraries(tailrace PRIVATE tailrace_engine CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(tailrace PRIVATE TAILRACE_VERSION="${PROJECT_VERSION}")

@@ -19,6 +19,7 @@ struct Arguments {
 };
 
 // Each returns the exit code, or throws Error.
+int init(const Questions& questions);
 int run(const Config& config, const Arguments& arguments);
 int check(const Config& config, const Arguments& arguments);
 int install(const Config& config, const Arguments& arguments);

@@ -11,7 +11,7 @@ int print(const std::vector<PerPipeline<std::string>>& reports, std::string_view
   for (const auto& [pipeline, statements] : reports) {
     fmt::print("-- pipeline {}{}\n", shell_word(printable(pipeline, false)),
                statements.empty() ? fmt::format(": nothing to {} in the source", verb) : "");
-    for (const std::string& statement : statements) fmt::print("{};\n", statement);
+    for (const std::string& statement : statements) fmt::print("{}\n", statement);
   }
   return 0;
 }

@@ -30,6 +30,7 @@ class CommandLine {
     capture.add_flag("--install", arguments_.run.install, "First create what the strategy needs in the source");
     capture.add_option("--timeout", timeout_,
                        "Stop after this long, such as 90s; with --once, exit with 4 if not done");
+    add_init();
     add("check", "Report every problem, each with its remedy; changes nothing", check);
     for (CLI::App* command : {&add("install", "Create what the strategy needs in the source", install),
                               &add("uninstall", "Remove what tailrace keeps in the source", uninstall)}) {
@@ -61,6 +62,7 @@ class CommandLine {
         throw Error(ErrorKind::unfit, "--timeout is not a duration", {"give a unit: 500ms, 90s, 2h"});
     }
     const CLI::App& command = *app_.get_subcommands().front();
+    if (command.get_name() == "init") return init(questions_);
     return commands_.at(command.get_name())(config_for(command), arguments_);
   }
 
@@ -74,12 +76,31 @@ class CommandLine {
     command.add_option("--table", quick_.tables, "A table or glob to capture; default: all in the URL's database")
         ->allow_extra_args(false)
         ->group(url_group);
-    command.add_option("--strategy", quick_.strategy, "How to capture; default: log")->group(url_group);
+    command.add_option("--strategy", quick_.strategy, "log, trigger or timestamp; default: log")->group(url_group);
+    command.add_option("--column", quick_.column, "The stamp for the timestamp strategy; default: updated_at")
+        ->group(url_group);
     command.add_flag("--snapshot", quick_.snapshot, "First read the rows that exist")->group(url_group);
     command.add_option("--start", quick_.start, "Where to start if there is no position; default: now")
         ->group(url_group);
-    command.add_option("--state", state_, "A folder that keeps the position between runs")->group(url_group);
+    command.add_option("--state", state_, "A folder or a database's URL that keeps the position between runs")
+        ->group(url_group);
     return command;
+  }
+
+  void add_init() {
+    commands_["init"] = nullptr;
+    CLI::App& command = *app_.add_subcommand("init", "Say which strategy fits each table and why, and print a config");
+    command.add_option("URL", questions_.url, "The database")->required();
+    command.add_option("--table", questions_.tables, "A table or glob; default: all in the URL's database")
+        ->allow_extra_args(false);
+    command.add_option("--deletes", questions_.needs_deletes, "Must deleted rows be seen? Default: yes")
+        ->type_name("yes|no");
+    command.add_option("--triggers", questions_.bears_triggers, "Can writes bear a trigger? Default: yes")
+        ->type_name("yes|no");
+    command.add_option("--log", questions_.may_read_log, "May the log be used where it can be read? Default: yes")
+        ->type_name("yes|no");
+    command.add_option("--column", questions_.column, "The update stamp, in tables that have a column of this name");
+    command.add_option("--zone", questions_.zone, "The zone of stamps that have none; default: the database's");
   }
 
   CLI::App& with_selection(CLI::App& command) {
@@ -99,7 +120,8 @@ class CommandLine {
                   {"set it in the config file"});
     }
     if (contains(quick_.url, "@") && !std::filesystem::exists(quick_.url)) {
-      throw Error(ErrorKind::unfit, "CONFIG is neither a file nor a URL", {"a URL starts with mysql://"});
+      throw Error(ErrorKind::unfit, "CONFIG is neither a file nor a URL",
+                  {"a URL starts with mysql://, postgres:// or sqlite:"});
     }
     return Config::from_file(quick_.url);
   }
@@ -123,6 +145,7 @@ class CommandLine {
   std::map<std::string, Command> commands_;
   Arguments arguments_;
   Config::Quick quick_;
+  Questions questions_;
   std::optional<std::string> state_;
   std::optional<std::string> timeout_;
 };

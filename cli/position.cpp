@@ -15,8 +15,9 @@ int position(const Config& config, const Arguments& arguments) {
   }
   if (arguments.action == "set") engine.set_position(arguments.where, arguments.selection);
   if (arguments.action == "reset") engine.reset_position(arguments.selection);
-  const std::vector<SinkStatus> sinks = engine.positions(arguments.selection);
   const bool drop = arguments.action == "drop";
+  std::vector<SinkStatus> sinks = engine.positions(drop ? Selection() : arguments.selection);
+  std::erase_if(sinks, [&](const SinkStatus& sink) { return !arguments.selection.takes(sink.pipeline, sink.sink); });
   if (drop) engine.drop_position(arguments.selection);
   if (arguments.json) {
     print_json(sinks);

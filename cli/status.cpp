@@ -38,6 +38,8 @@ Json to_json(const SinkStatus& sink) {
           {"saved_ms", or_null(sink.saved_ms)},
           {"lag_bytes", or_null(sink.lag_bytes)},
           {"lag_ms", or_null(sink.lag_ms)},
+          {"backlog", or_null(sink.backlog)},
+          {"shadow_rows", or_null(sink.shadow_rows)},
           {"tables", tables},
           {"error", or_null(sink.error)},
           {"warnings", sink.warnings}};
@@ -54,7 +56,13 @@ void print_text(const SinkStatus& sink) {
              sink.running ? "running" : idle);
   print_line("position", sink.position.empty() ? "none yet" : sink.position);
   if (sink.saved_ms) print_line("saved", format_time(*sink.saved_ms));
-  if (sink.lag_bytes && sink.lag_ms) {
+  if (sink.backlog) {
+    std::string backlog = *sink.backlog == 0 ? "none"
+                                             : fmt::format("{}, {} old", counted(*sink.backlog, "change"),
+                                                           format_duration(Duration(sink.lag_ms.value_or(0))));
+    if (sink.shadow_rows > 0) backlog += fmt::format(", {} in the shadow table", sink.shadow_rows.value_or(0));
+    print_line("backlog", backlog);
+  } else if (sink.lag_bytes && sink.lag_ms) {
     print_line("lag", *sink.lag_bytes == 0 ? "none"
                                            : fmt::format("{}, {} of log", format_duration(Duration(*sink.lag_ms)),
                                                          format_size(*sink.lag_bytes)));

@@ -28,10 +28,17 @@ struct Origin {
   [[nodiscard]] static Origin unique();
 };
 
+// Where a column of a `ddl` comes from.
+struct Descent {
+  std::string_view renamed_from;  // Empty unless it was renamed.
+  Value fill;                     // Absent unless it was added: the value that existing rows took.
+};
+
 // The part of an event that is not about a row.
 struct Notice {
   std::string_view text;  // The statement of a `ddl`, or the reason of a `t` or `drift`. May be empty.
   bool table_gone = false;
+  const Descent* descents = nullptr;  // One for each shown column, or null. They lie in the batch.
 };
 
 // One event. What it points to belongs to its batch.

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -28,9 +30,15 @@ struct Capture {
   UnloggedPolicy on_unlogged_change = UnloggedPolicy::warn;
   std::string config = "CONFIG";  // How a command line names the config.
 
+  // Called before tables that are new to a running pipeline are touched. Throws to refuse them.
+  std::function<void()> admit;
+
   // A line to paste: "tailrace VERB CONFIG ARGUMENTS --pipeline NAME".
   [[nodiscard]] std::string command(std::string_view verb, std::string_view arguments) const;
 };
+
+// Where each sink durably stands, by its name.
+using HeldMarks = std::map<std::string, Mark>;
 
 // One reader of a source's changes, used by one thread.
 //
@@ -55,14 +63,17 @@ class ChangeSource {
   // Everything up to `mark`, which some reader's end() gave, has been returned.
   [[nodiscard]] virtual bool reached(const Mark& mark) const = 0;
 
-  // `held` is where every sink durably stands. The source may let go of what none of them needs.
-  virtual void acknowledge(std::span<const Mark> held) = 0;
+  // The source may let go of what no sink needs.
+  virtual void acknowledge(const HeldMarks& held) = 0;
 };
 
 // What waits behind a mark.
 struct Lag {
   std::uint64_t bytes = 0;
-  Duration age{};  // Of the oldest transaction that waits.
+  Duration age{};                            // Of the oldest transaction that waits.
+  std::optional<std::uint64_t> changes;      // Where they can be counted.
+  std::optional<std::uint64_t> shadow_rows;  // Those of the changes that are still in the source.
+  std::vector<std::string> warnings;
 };
 
 // Why a source is being checked, which decides how serious a missing table is.
@@ -79,7 +90,7 @@ class Strategy {
   // Everything that is wrong with the source, at once. Changes nothing.
   [[nodiscard]] virtual std::vector<Finding> check(Occasion occasion, std::stop_token cancel) = 0;
 
-  // Create or remove what the strategy keeps in the source, and return the statements for it.
+  // Create or remove what the strategy keeps in the source, and return the statements for it as a script has them.
   virtual std::vector<std::string> install(bool dry_run) = 0;
   virtual std::vector<std::string> uninstall(bool dry_run) = 0;
 
@@ -89,10 +100,16 @@ class Strategy {
   // The mark that a user means by `where`: "now", a time, or a position in the source's own notation.
   [[nodiscard]] virtual Mark locate(std::string_view where, std::stop_token cancel) = 0;
 
+  // Throws as locate() would, and changes nothing.
+  virtual void check_start(std::string_view where) { static_cast<void>(locate(where, {})); }
+
   // Throws as ChangeSource::open() would.
   [[nodiscard]] virtual Lag lag(const Mark& mark) = 0;
 
   [[nodiscard]] virtual std::unique_ptr<ChangeSource> reader(std::stop_token cancel) = 0;
+
+  // The run's readers have ended, and its sinks have saved these marks since.
+  virtual void finish(const HeldMarks& /*held*/) {}
 };
 
 }  // namespace tailrace

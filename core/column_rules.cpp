@@ -70,6 +70,12 @@ ProjectionPtr ColumnRules::project(const Table& table) const {
   return std::make_shared<const Projection>(std::move(shown));
 }
 
+bool ColumnRules::fits(const Table& table) const {
+  const auto is_kept = [&](const Column& column) { return keeps(table.name, column); };
+  return std::ranges::any_of(table.columns, is_kept) &&
+         std::ranges::all_of(table.key, [&](const KeyPart& part) { return is_kept(table.columns[part.column]); });
+}
+
 std::vector<std::string> ColumnRules::withheld(const Table& table, std::span<const std::string> earlier) const {
   std::vector<std::string> now;
   for (const Column& column : table.columns) {

@@ -27,6 +27,9 @@ class ColumnRules {
   // Throws ErrorKind::unfit if the rules remove a key column, or every column.
   [[nodiscard]] ProjectionPtr project(const Table& table) const;
 
+  // project() accepts the table.
+  [[nodiscard]] bool fits(const Table& table) const;
+
   // The columns that the rules remove. Throws ErrorKind::unfit if one that they removed `earlier`, and still name, is
   // gone with no other in its place: it may have been renamed, and would now leave under its new name.
   [[nodiscard]] std::vector<std::string> withheld(const Table& table, std::span<const std::string> earlier) const;

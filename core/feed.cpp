@@ -138,12 +138,9 @@ std::vector<std::shared_ptr<Feed>> Feeds::running() {
   return feeds;
 }
 
-std::vector<Mark> Feeds::held() {
-  std::vector<Mark> marks;
+HeldMarks Feeds::held() {
   const std::scoped_lock lock(mutex_);
-  marks.reserve(held_.size());
-  for (const auto& [sink, mark] : held_) marks.push_back(mark);
-  return marks;
+  return held_;
 }
 
 }  // namespace tailrace

@@ -56,11 +56,12 @@ class Feeds {
   // `sink` durably stands at `mark`. Readers pass that on to the source.
   void acknowledge(const std::string& sink, const Mark& mark);
 
+  [[nodiscard]] HeldMarks held();
+
  private:
   friend class Feed;
 
   [[nodiscard]] std::vector<std::shared_ptr<Feed>> running();
-  [[nodiscard]] std::vector<Mark> held();
 
   Strategy& strategy_;
   const std::string subject_;
@@ -68,7 +69,7 @@ class Feeds {
   const Ring::Limits limits_;
   std::mutex mutex_;
   std::vector<std::weak_ptr<Feed>> feeds_;  // Oldest first.
-  std::map<std::string, Mark> held_;
+  HeldMarks held_;
   std::atomic<std::uint64_t> acknowledgements_ = 0;
 };
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 #include <unistd.h>
@@ -93,6 +94,14 @@ void File::truncate(std::uint64_t length) const { check(ftruncate(fd_, static_ca
 
 void File::sync() const { check(fsync(fd_) == 0, "sync"); }
 
+// After a shutdown the window stays closed, so without a reset a peer that is blocked in a write would stay so for a
+// minute, and a server would keep its log file from being purged.
+void File::break_connection() const noexcept {
+  const linger reset{.l_onoff = 1, .l_linger = 0};
+  setsockopt(fd_, SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
+  shutdown(fd_, SHUT_RDWR);
+}
+
 std::string File::attribute(const char* name) const {
   std::string value(256, '\0');
   value.resize(static_cast<std::size_t>(std::max<ssize_t>(0, fgetxattr(fd_, name, value.data(), value.size()))));
@@ -103,9 +112,14 @@ void File::set_attribute(const char* name, std::string_view value) const {
   fsetxattr(fd_, name, value.data(), value.size(), 0);
 }
 
+bool File::try_lock(std::uint64_t byte) const { return lock(byte, F_WRLCK); }
+
+bool File::try_share(std::uint64_t byte) const { return lock(byte, F_RDLCK); }
+
 // Locks of the open file description, unlike classic ones, also keep two threads of one process apart.
-bool File::try_lock(std::uint64_t byte) const {
+bool File::lock(std::uint64_t byte, short type) const {
   struct flock lock = byte_lock(byte);
+  lock.l_type = type;
   if (fcntl(fd_, F_OFD_SETLK, &lock) == 0) return true;
   check(errno == EAGAIN || errno == EACCES, "lock");
   return false;

@@ -34,16 +34,23 @@ class File {
   void truncate(std::uint64_t length) const;
   void sync() const;
 
+  // Of a socket: makes every call on it fail, and its peer's too once it is closed. May be called from any thread.
+  void break_connection() const noexcept;
+
   // An extended attribute. Where the file system has none, setting does nothing and it reads as empty.
   [[nodiscard]] std::string attribute(const char* name) const;
   void set_attribute(const char* name, std::string_view value) const;
 
   // An exclusive lock on one byte, held until this handle closes or its process dies.
   [[nodiscard]] bool try_lock(std::uint64_t byte = 0) const;
+  // The same, but others may share it.
+  [[nodiscard]] bool try_share(std::uint64_t byte) const;
   [[nodiscard]] bool is_locked_elsewhere(std::uint64_t byte = 0) const;
 
  private:
   void check(bool succeeded, const char* operation) const;
+
+  [[nodiscard]] bool lock(std::uint64_t byte, short type) const;
 
   int fd_ = -1;
   std::filesystem::path path_;

@@ -56,6 +56,14 @@ void require_fit(std::string_view subject, const std::vector<Finding>& findings)
   if (!cause.empty()) throw Error(ErrorKind::unfit, cause, rest);
 }
 
+void require_strategy(const Checkpoint& checkpoint, std::string_view strategy) {
+  if (checkpoint.position.strategy == strategy) return;
+  throw Error(ErrorKind::unfit,
+              fmt::format("its stored position belongs to the {} strategy", checkpoint.position.strategy),
+              {"to go on as before: set `strategy` back to that",
+               "to start over with new snapshots: run `tailrace uninstall` and `tailrace position reset`"});
+}
+
 Pipeline::Pipeline(Parts parts, PositionStore& store, RunMode mode)
     : parts_(std::move(parts)), store_(store), mode_(std::move(mode)) {}
 
@@ -69,15 +77,11 @@ bool Pipeline::prepare() {
       const std::optional<Checkpoint>& checkpoint = stored.emplace_back(store_.load(id_of(outlet)));
       if (!checkpoint) continue;
       occasion = Occasion::later_run;
-      if (checkpoint->position.strategy != parts_.strategy->name()) {
-        throw Error(ErrorKind::unfit,
-                    fmt::format(R"(sink "{}" has a position of the {} strategy)", outlet.options.name,
-                                checkpoint->position.strategy),
-                    {"set `strategy` back to that, or give the pipeline a new name"});
-      }
+      require_strategy(*checkpoint, parts_.strategy->name());
     }
     return Backoff(subject(), mode_.patience, mode_.stop).attempt([&] {
       require_fit(subject(), parts_.strategy->check(occasion, mode_.stop));
+      if (parts_.guard) parts_.guard();
       if (parts_.install) parts_.strategy->install(false);
       place_sinks(stored);
     });
@@ -145,6 +149,7 @@ Ending Pipeline::run(const ProgressHandler& on_progress, const FailureHandler& o
     }));
   }
   threads.clear();
+  parts_.strategy->finish(feeds.held());
   return std::ranges::max(endings);
 }
 

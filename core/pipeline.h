@@ -27,6 +27,7 @@ class Pipeline {
     std::vector<Outlet> outlets;
     std::string start = "now";  // Where a sink begins that is new or was reset.
     bool install = false;
+    std::function<void()> guard;  // Called before anything changes in the source. Throws to refuse.
     Ring::Limits ring;
   };
 
@@ -51,6 +52,9 @@ class Pipeline {
   RunMode mode_;
   std::vector<Checkpoint> checkpoints_;  // One for each outlet.
 };
+
+// Throws ErrorKind::unfit if the position is from another strategy.
+void require_strategy(const Checkpoint& checkpoint, std::string_view strategy);
 
 // Logs the warnings among `findings`, and throws all the errors as one ErrorKind::unfit.
 void require_fit(std::string_view subject, const std::vector<Finding>& findings);

@@ -21,7 +21,7 @@ bool same_state(const TableStates::Entry& a, const TableStates::Entry& b) {
 
 std::string Mark::text() const {
   const bool has_gtids = gtids && !gtids->empty();
-  if (file.empty()) return gtids ? fmt::format(R"(GTID set "{}")", *gtids) : std::to_string(offset);
+  if (file.empty()) return gtids ? fmt::format(R"(GTID set "{}")", *gtids) : fmt::format("change {}", offset);
   return has_gtids ? fmt::format("{}:{} (GTID {})", file, offset, *gtids) : fmt::format("{}:{}", file, offset);
 }
 

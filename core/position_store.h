@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "core/outbox.h"
 #include "core/position.h"
 
 namespace tailrace {
@@ -37,6 +38,16 @@ struct SnapshotRequest {
   TableName table;
 };
 
+// A pipeline's word that it captures a table.
+struct Claim {
+  std::string server;  // Its identity, however a URL spells its address.
+  TableName table;
+  std::string pipeline;
+  std::string strategy;
+
+  friend auto operator<=>(const Claim&, const Claim&) = default;
+};
+
 // The right to move a pipeline's positions. It ends with the object, or with the process.
 class Lease {
  public:
@@ -65,7 +76,14 @@ class PositionStore {
   virtual void request_snapshot(const SinkId& sink, const std::vector<TableName>& tables) = 0;
   [[nodiscard]] virtual std::vector<SnapshotRequest> snapshot_requests(const SinkId& sink) = 0;
 
-  // Throws ErrorKind::unfit if another holds it.
+  [[nodiscard]] virtual std::vector<Claim> claims() = 0;
+  // Replaces all that the pipeline has.
+  virtual void claim(const std::string& pipeline, const std::vector<Claim>& claims) = 0;
+
+  // It must not outlive the store. Only the holder of the pipeline's lease may change it.
+  [[nodiscard]] virtual std::unique_ptr<Outbox> outbox(const std::string& pipeline) = 0;
+
+  // Throws ErrorKind::unfit if another holds it. It must not outlive the store.
   [[nodiscard]] virtual std::unique_ptr<Lease> lease(const std::string& pipeline) = 0;
   [[nodiscard]] virtual bool is_leased(const std::string& pipeline) = 0;
 };

@@ -8,9 +8,9 @@
 namespace tailrace {
 namespace {
 
-constexpr std::array<std::string_view, 12> kind_names = {"integer", "decimal",  "float",     "boolean",
-                                                         "text",    "json",     "binary",    "date",
-                                                         "time",    "datetime", "timestamp", "vector"};
+constexpr std::array<std::string_view, 13> kind_names = {"integer",   "decimal", "float", "boolean", "text",
+                                                         "json",      "binary",  "date",  "time",    "datetime",
+                                                         "timestamp", "vector",  "any"};
 
 }  // namespace
 
@@ -31,6 +31,14 @@ std::uint64_t Table::fingerprint() const {
   }
   for (const KeyPart& part : key) hash = hash64(columns[part.column].name, hash);
   return hash | 1U;
+}
+
+bool Table::has_key_of(const Table& other) const {
+  return std::ranges::equal(key, other.key, [&](const KeyPart& ours, const KeyPart& theirs) {
+    const Column& a = columns[ours.column];
+    const Column& b = other.columns[theirs.column];
+    return ours.descending == theirs.descending && a.name == b.name && a.type == b.type && a.collation == b.collation;
+  });
 }
 
 }  // namespace tailrace

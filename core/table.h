@@ -35,6 +35,7 @@ enum class Kind : std::uint8_t {
   datetime,
   timestamp,
   vector,
+  any,
 };
 
 [[nodiscard]] std::string_view kind_name(Kind kind);
@@ -71,6 +72,9 @@ struct Table {
 
   // Equal for tables that a `ddl` event describes alike. Always odd.
   [[nodiscard]] std::uint64_t fingerprint() const;
+
+  // The keys of the two are spelled and ordered alike.
+  [[nodiscard]] bool has_key_of(const Table& other) const;
 
   friend bool operator==(const Table&, const Table&) = default;
 };

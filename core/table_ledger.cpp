@@ -40,7 +40,8 @@ void TableLedger::describe(const std::vector<TablePtr>& shapes, const Cause& cau
   std::map<TableName, TableState> changed;
   for (const TablePtr& shape : shapes) {
     TableState state = copy_of(shape->name);
-    std::vector<std::string> withheld = capture_.columns.withheld(*shape, state.withheld);
+    std::vector<std::string> withheld;
+    if (shapes_ == Shapes::whole) withheld = capture_.columns.withheld(*shape, state.withheld);
     const bool known = state.shape == shape && state.withheld == withheld;
     state.shape = shape;
     state.withheld = std::move(withheld);
@@ -60,6 +61,29 @@ void TableLedger::describe(const std::vector<TablePtr>& shapes, const Cause& cau
   all.reserve(changed.size());
   for (auto& [name, state] : changed) all.push_back(std::move(state));
   states_ = TableStates(std::move(all));
+}
+
+void TableLedger::alter(const TablePtr& shape, std::span<const Descent> descents, const Cause& cause) {
+  TableState state = copy_of(shape->name);
+  if (state.phase == Phase::reading && state.shape && !state.shape->has_key_of(*shape)) {
+    state = state.in_phase(Phase::invalid);
+  }
+  state.shape = shape;
+  const ProjectionPtr& projection = shown(state);
+  const std::vector<std::size_t>& origins = projection->origins;
+  Descent* kept = nullptr;
+  if (state.announced != 0) {
+    kept = cause.batch.arena.allocate<Descent>(origins.size());
+    std::ranges::transform(origins, kept, [&](std::size_t origin) { return descents[origin]; });
+  }
+  state.announced = projection->fingerprint;
+  cause.batch.add_notice(Op::ddl, projection, cause.origin, {.text = cause.sql, .descents = kept});
+  states_.put(std::move(state));
+}
+
+void TableLedger::appear(const TableName& name) {
+  const TableState state = copy_of(name);
+  if (state.phase == Phase::complete && state.announced == 0) states_.put(state.in_phase(Phase::unread));
 }
 
 void TableLedger::create(const TableName& name, const Cause& cause) {
@@ -140,6 +164,15 @@ void TableLedger::advance(const TableName& name, std::string resume_key, std::ui
   state.rows_read += rows;
   state.rows_expected = std::max(rows_expected, state.rows_read);
   states_.put(std::move(state));
+}
+
+Progress TableLedger::progress(const TableName& name, bool is_last) const {
+  const TableState state = copy_of(name);
+  return {.task = Progress::Task::snapshot,
+          .table = name.text(),
+          .done = state.rows_read,
+          .total = is_last ? state.rows_read : state.rows_expected,
+          .finished = is_last};
 }
 
 void TableLedger::complete(const TableName& name, const Cause& cause) {

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,7 +24,11 @@ class TableLedger {
     std::string_view sql;  // The statement, if there is one.
   };
 
-  TableLedger(const Capture& capture, TableStates states) : capture_(capture), states_(std::move(states)) {}
+  // Shapes that are `ruled` have already lost the columns that the rules removed, under someone else's watch.
+  enum class Shapes : std::uint8_t { whole, ruled };
+
+  TableLedger(const Capture& capture, TableStates states, Shapes shapes = Shapes::whole)
+      : capture_(capture), states_(std::move(states)), shapes_(shapes) {}
 
   [[nodiscard]] const TableStates& states() const { return states_; }
   [[nodiscard]] TableStates::Entry find(const TableName& name) const { return states_.find(name); }
@@ -37,6 +42,11 @@ class TableLedger {
   // The tables have these shapes from here on. Sends `ddl` for each that the sink does not know so.
   void describe(const std::vector<TablePtr>& shapes, const Cause& cause);
 
+  // The same for a table that has been altered. `descents` has one for each column of `shape`.
+  void alter(const TablePtr& shape, std::span<const Descent> descents, const Cause& cause);
+
+  // A table has come into being, with rows that no change has told of.
+  void appear(const TableName& name);
   // A new, empty table, whose shape describe() will give.
   void create(const TableName& name, const Cause& cause);
   // The table is gone, or no longer captured.
@@ -54,6 +64,7 @@ class TableLedger {
   void clear_for_reading(const Cause& cause);
   // A snapshot has sent `rows` more rows, up to `resume_key`.
   void advance(const TableName& name, std::string resume_key, std::uint64_t rows, std::uint64_t rows_expected);
+  [[nodiscard]] Progress progress(const TableName& name, bool is_last) const;
   void complete(const TableName& name, const Cause& cause);
   // What the sink holds of the table is of no use.
   void invalidate(const TableName& name);
@@ -64,6 +75,7 @@ class TableLedger {
 
   const Capture& capture_;
   TableStates states_;
+  Shapes shapes_;
   std::map<TableName, int> restarts_;  // Of snapshots that have not ended.
   std::map<TableName, std::pair<TablePtr, ProjectionPtr>> projections_;
 };

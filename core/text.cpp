@@ -1,6 +1,7 @@
 #include "core/text.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <numeric>
 #include <tuple>
@@ -40,6 +41,12 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 }
 
 }  // namespace
+
+std::string enclosed(std::string_view text, char mark, std::string_view doubled) {
+  std::string result(1, mark);
+  for (const char c : text) result.append(doubled.find(c) == std::string_view::npos ? 1 : 2, c);
+  return result + mark;
+}
 
 std::string to_lower(std::string_view text) {
   std::string result(text);
@@ -81,24 +88,34 @@ std::string join(std::span<const std::string> parts, std::string_view separator)
 
 std::string to_hex(std::string_view bytes) {
   constexpr std::string_view digits = "0123456789abcdef";
-  std::string hex;
-  hex.reserve(bytes.size() * 2);
-  for (const char c : bytes) {
-    hex += digits[static_cast<unsigned char>(c) >> 4U];
-    hex += digits[static_cast<unsigned char>(c) & 15U];
+  std::string hex(bytes.size() * 2, '\0');
+  for (char* out = hex.data(); const char c : bytes) {
+    *out++ = digits[static_cast<unsigned char>(c) >> 4U];
+    *out++ = digits[static_cast<unsigned char>(c) & 15U];
   }
   return hex;
 }
 
 std::optional<std::string> from_hex(std::string_view hex) {
-  if (hex.size() % 2 != 0) return std::nullopt;
-  std::string bytes;
-  for (const char* at = hex.data(); at != hex.data() + hex.size(); at += 2) {
-    unsigned char byte = 0;
-    if (std::from_chars(at, at + 2, byte, 16).ptr != at + 2) return std::nullopt;
-    bytes += static_cast<char>(byte);
+  // Without a branch for each digit, which would be mispredicted half of the time.
+  static constexpr auto values = [] {
+    std::array<unsigned char, 256> all{};
+    all.fill(0xFF);
+    for (unsigned char i = 0; i < 16; ++i) {
+      for (const char* digits : {"0123456789abcdef", "0123456789ABCDEF"})
+        all[static_cast<unsigned char>(digits[i])] = i;
+    }
+    return all;
+  }();
+  std::string bytes(hex.size() / 2, '\0');
+  unsigned seen = 0;
+  for (std::size_t i = 0; i < bytes.size(); ++i) {
+    const unsigned high = values[static_cast<unsigned char>(hex[2 * i])];
+    const unsigned low = values[static_cast<unsigned char>(hex[(2 * i) + 1])];
+    seen |= high | low;
+    bytes[i] = static_cast<char>(high << 4U | low);
   }
-  return bytes;
+  return hex.size() % 2 == 0 && seen < 16 ? std::optional(std::move(bytes)) : std::nullopt;
 }
 
 char* write_base64(char* out, std::string_view bytes) {

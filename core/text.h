@@ -6,9 +6,22 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace tailrace {
+
+// What `spell` gives for each of `items`, joined.
+template <typename Items, typename Spell>
+[[nodiscard]] std::string join_each(const Items& items, std::string_view separator, const Spell& spell) {
+  std::string joined;
+  std::string_view before;
+  for (const auto& item : items) joined.append(std::exchange(before, separator)).append(spell(item));
+  return joined;
+}
+
+// `text` between two of `mark`, with each of the characters in `doubled` written twice.
+[[nodiscard]] std::string enclosed(std::string_view text, char mark, std::string_view doubled);
 
 // Case is that of ASCII letters, whatever the locale.
 [[nodiscard]] std::string to_lower(std::string_view text);

@@ -53,6 +53,8 @@ std::string Change::id() const {
 
 std::string_view Change::db() const { return record_->table().name.db; }
 
+std::string_view Change::schema() const { return record_->table().name.schema; }
+
 std::string_view Change::table() const { return record_->table().name.table; }
 
 std::int64_t Change::ts_ms() const { return record_->origin->ts_ms; }

@@ -8,6 +8,7 @@
 #include <tuple>
 
 #include "core/text.h"
+#include "engine/polling_config.h"
 #include "engine/section.h"
 #include "engine/settings.h"
 
@@ -44,11 +45,7 @@ class Reader {
 
   Settings read(Section root) {
     Settings settings;
-    const std::string state = root.text("state").value_or("state");
-    if (DatabaseUrl::looks_like(state) || state.empty()) {
-      root.reject("state", "`state` must be a folder: this version keeps positions only in an embedded SQLite file");
-    }
-    settings.state = state_ = resolve(state);
+    root.attempt("state", [&] { settings.state = read_state(root.text("state").value_or("state")); });
     std::set<std::string> names;
     for (Section& section : root.list("pipeline")) {
       const std::string& name = settings.pipelines.emplace_back(read_pipeline(section)).name();
@@ -62,12 +59,23 @@ class Reader {
  private:
   [[nodiscard]] fs::path resolve(const std::string& path) const { return (folder_ / path).lexically_normal(); }
 
+  StorePlace read_state(const std::string& text) {
+    if (!DatabaseUrl::looks_like(text) && !text.empty()) return state_ = resolve(text);
+    const DatabaseUrl url = text.empty() ? DatabaseUrl() : DatabaseUrl::parse(text);
+    if (url.database == Database::sqlite || url.name.empty()) {
+      throw Error(ErrorKind::unfit,
+                  "`state` must be a folder, or a mysql:// or postgres:// URL that ends in /DATABASE");
+    }
+    return sql::Address(url, folder_);
+  }
+
   PipelineSettings read_pipeline(Section& section) {
     PipelineSettings pipeline{.capture = {.pipeline = section.required_text("name"), .config = command_line_}};
     const bool has_source = read_source(section, pipeline.source);
     // A bare name is not a second mistake where the URL already is one.
-    const std::string home = has_source ? pipeline.source.database : "unknown";
-    std::ignore = section.choice("strategy", {"log"});
+    const std::string home = has_source ? pipeline.source.home() : "unknown";
+    read_strategy(section, pipeline, has_source);
+    read_polling(section, pipeline);
     const auto tables = section.texts("tables");
     if (!tables && home.empty() && !section.has("tables")) {
       section.reject("source", "nothing says what to capture", {"end the URL with /DATABASE, or name the tables"});
@@ -79,8 +87,7 @@ class Reader {
     pipeline.start = section.text_or_time("start").value_or("now");
     pipeline.capture.on_unlogged_change =
         static_cast<UnloggedPolicy>(section.choice("on_unlogged_change", {"warn", "reread", "stop"}).value_or(0));
-    for (auto& [pattern, rule] : section.named("table"))
-      read_column_rule(pattern, rule, home, pipeline.capture.columns);
+    for (auto& [pattern, table] : section.named("table")) read_table(pattern, table, home, pipeline);
 
     std::set<std::string> names;
     for (Section& sink : section.list("sink")) {
@@ -94,7 +101,18 @@ class Reader {
     return pipeline;
   }
 
-  bool read_source(Section& section, mysql::Endpoint& source) {
+  // A mistake leaves it empty.
+  static void read_strategy(Section& section, PipelineSettings& pipeline, bool has_source) {
+    const std::vector<std::string> names(sql::strategy_names.begin(), sql::strategy_names.end());
+    const std::optional<std::size_t> choice = section.choice("strategy", names);
+    if (choice || !section.has("strategy")) pipeline.strategy = names[choice.value_or(0)];
+    if (pipeline.strategy != "log" || !has_source || pipeline.source.mysql() != nullptr) return;
+    section.reject("strategy", "this version reads only the log of MySQL and MariaDB",
+                   {"use the trigger or the timestamp strategy; `tailrace init URL` says which fits"});
+    pipeline.strategy.clear();
+  }
+
+  bool read_source(Section& section, sql::Address& source) {
     const std::string text = section.required_text("source");
     std::optional<std::string> password = section.text("password");
     int passwords = password ? 1 : 0;
@@ -109,20 +127,12 @@ class Reader {
     section.attempt("source", [&] {
       if (text.empty()) return;
       DatabaseUrl url = DatabaseUrl::parse(text);
-      if (url.database != Database::mysql) {
-        throw Error(ErrorKind::unfit,
-                    fmt::format("this version cannot capture from {}",
-                                url.database == Database::postgres ? "PostgreSQL" : "SQLite"),
-                    {"its sources are MySQL 5.7 to 9.x and MariaDB"});
-      }
-      if (url.user.empty())
-        throw Error(ErrorKind::unfit, "the database URL names no user", {"write mysql://USER@HOST/DATABASE"});
       if (passwords + (url.password ? 1 : 0) > 1) {
         throw Error(ErrorKind::unfit, "the password is given twice",
                     {"keep one of `password`, `password_file` and the URL's"});
       }
       if (password) url.password = password;
-      source = mysql::Endpoint::from(url, folder_);
+      source = sql::Address(url, folder_);
       is_sound = true;
     });
     return is_sound;
@@ -133,16 +143,19 @@ class Reader {
     return choice ? *choice == 0 : otherwise;
   }
 
-  static void read_column_rule(const std::string& pattern, Section& section, const std::string& home,
-                               ColumnRules& rules) {
+  static void read_table(const std::string& pattern, Section& section, const std::string& home,
+                         PipelineSettings& pipeline) {
     const auto included = section.texts("include_columns");
     const auto excluded = section.texts("exclude_columns");
     if (included && excluded)
       section.reject("exclude_columns", "a rule has include_columns or exclude_columns, not both");
+    const std::optional<timestamp::Options> stamps = read_timestamp(section, pipeline);
     section.attempt("", [&] {
-      rules.add({.tables = {pattern, home},
-                 .include = included.has_value(),
-                 .columns = included.value_or(excluded.value_or(std::vector<std::string>()))});
+      if (stamps) pipeline.timestamp.tables.emplace_back(TablePattern(pattern, home), *stamps);
+      // Even without columns it is a rule, which has to match a table.
+      pipeline.capture.columns.add({.tables = {pattern, home},
+                                    .include = included.has_value(),
+                                    .columns = included.value_or(excluded.value_or(std::vector<std::string>()))});
     });
     section.reject_unknown_keys();
   }
@@ -160,7 +173,8 @@ class Reader {
     if (sink.type == SinkType::file) {
       sink.path = resolve(section.required_text("path"));
       sink.rotate_bytes = section.size("rotate_size").value_or(0);
-      if (sink.path.extension() == ".toml" || sink.path.string().starts_with((state_ / "tailrace.").string())) {
+      if (sink.path.extension() == ".toml" ||
+          (!state_.empty() && sink.path.string().starts_with((state_ / "tailrace.").string()))) {
         section.reject("path", "`path` names a config file or one of the state's files",
                        {"events would be appended to it"});
       }
@@ -224,16 +238,19 @@ Config Config::from_url(const Quick& quick) {
       {"strategy", quick.strategy}, {"snapshot", quick.snapshot ? "initial" : "never"},
       {"start", quick.start},       {"sink", toml::array{toml::table{{"name", "stdout"}, {"type", "stdout"}}}}};
   std::string command_line = "URL";
+  if (quick.strategy != "log") command_line += " --strategy=" + shell_word(quick.strategy);
+  if (quick.column) command_line += " --column=" + shell_word(*quick.column);
   toml::array tables;
   for (const std::string& table : quick.tables) {
     tables.push_back(table);
     command_line += " --table=" + shell_word(table);
   }
   if (!tables.empty()) pipeline.insert("tables", tables);
+  if (quick.column) pipeline.insert("timestamp", toml::table{{"column", *quick.column}});
   toml::table root{{"pipeline", toml::array{pipeline}}};
   if (quick.state) {
     root.insert("state", quick.state->string());
-    command_line += " --state=" + shell_word(quick.state->string());
+    command_line += " --state=" + (is_url(quick.state->string()) ? "URL" : shell_word(quick.state->string()));
   }
   Mistakes mistakes("");
   Settings settings = Reader(".", command_line).read(Section(root, mistakes, false));

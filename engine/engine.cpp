@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "core/pipeline.h"
 #include "engine/wiring.h"
 
 namespace tailrace {
@@ -26,25 +25,5 @@ void Engine::on(std::string_view pipeline, std::string_view sink, Callback callb
 }
 
 void Engine::on_progress(ProgressCallback callback) { state_->on_progress = std::move(callback); }
-
-std::vector<PerPipeline<std::string>> Engine::install(bool dry_run) const {
-  std::vector<PerPipeline<std::string>> done;
-  for (const PipelineSettings& pipeline : state_->settings->pipelines) {
-    with_retries(pipeline, [&] {
-      const std::unique_ptr<Strategy> strategy = make_strategy(pipeline);
-      require_fit(subject_of(pipeline), strategy->check(Occasion::first_run, {}));
-      done.push_back({pipeline.name(), strategy->install(dry_run)});
-    });
-  }
-  return done;
-}
-
-std::vector<PerPipeline<std::string>> Engine::uninstall(bool dry_run) const {
-  std::vector<PerPipeline<std::string>> done;
-  for (const PipelineSettings& pipeline : state_->settings->pipelines) {
-    with_retries(pipeline, [&] { done.push_back({pipeline.name(), make_strategy(pipeline)->uninstall(dry_run)}); });
-  }
-  return done;
-}
 
 }  // namespace tailrace

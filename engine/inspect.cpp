@@ -8,6 +8,7 @@
 #include <tuple>
 #include <utility>
 
+#include "core/pipeline.h"
 #include "core/text.h"
 #include "engine/wiring.h"
 
@@ -32,7 +33,7 @@ std::string obstacle_to(const fs::path& path, bool is_folder) {
   return access(existing.c_str(), W_OK) == 0 ? "" : fmt::format("this user may not write to {}", existing.string());
 }
 
-void check_sinks(const PipelineSettings& pipeline, Strategy& strategy, PositionStore* store,
+void check_sinks(const PipelineSettings& pipeline, Strategy& strategy, PositionStore& store,
                  std::vector<Finding>& findings) {
   const std::vector<TableName> tables = strategy.tables({});
   bool starts_anew = false;
@@ -42,13 +43,13 @@ void check_sinks(const PipelineSettings& pipeline, Strategy& strategy, PositionS
       findings.push_back(
           {Severity::warning, fmt::format("{} asks for {}, which matches no captured table", subject, pattern)});
     }
-    const std::optional<Checkpoint> stored =
-        store != nullptr ? store->load({pipeline.name(), sink.options.name}) : std::nullopt;
+    const std::optional<Checkpoint> stored = store.load({pipeline.name(), sink.options.name});
     try {
       if (stored && stored->position.mark) {
+        require_strategy(*stored, strategy.name());
         std::ignore = strategy.lag(*stored->position.mark);
       } else if (!std::exchange(starts_anew, true)) {
-        std::ignore = strategy.locate(pipeline.start, {});
+        strategy.check_start(pipeline.start);
       }
     } catch (const Error& error) {
       findings.push_back(finding_of(error.within(subject)));
@@ -56,14 +57,15 @@ void check_sinks(const PipelineSettings& pipeline, Strategy& strategy, PositionS
   }
 }
 
-std::vector<Finding> check_pipeline(const PipelineSettings& pipeline, PositionStore* store) {
+std::vector<Finding> check_pipeline(const Settings& settings, const PipelineSettings& pipeline, PositionStore& store) {
   std::vector<Finding> findings;
   try {
-    const std::unique_ptr<Strategy> strategy = make_strategy(pipeline);
+    const std::unique_ptr<Strategy> strategy = make_strategy(pipeline, store);
     findings = strategy->check(Occasion::check, {});
     // On a source that is unfit these would only fail for the same reasons.
     if (std::ranges::count(findings, Severity::error, &Finding::severity) == 0)
       check_sinks(pipeline, *strategy, store, findings);
+    make_guard(settings, pipeline, store, {})->admit(Guard::Purpose::check);
   } catch (const Error& error) {
     findings.push_back(finding_of(error));
   }
@@ -102,6 +104,11 @@ SinkStatus status_of(const Selected& selected, const std::optional<Checkpoint>& 
   return status;
 }
 
+Lag lag_of(const PipelineSettings& pipeline, PositionStore& store, const Checkpoint& checkpoint) {
+  require_strategy(checkpoint, pipeline.strategy);
+  return make_strategy(pipeline, store)->lag(checkpoint.position.mark.value_or(Mark()));
+}
+
 std::vector<SinkStatus> statuses(const Settings& settings, const Selection& selection, bool ask_sources) {
   const std::unique_ptr<PositionStore> store = make_store(settings, false);
   std::vector<SinkStatus> all;
@@ -116,9 +123,12 @@ std::vector<SinkStatus> statuses(const Settings& settings, const Selection& sele
       continue;
     }
     try {
-      const Lag lag = make_strategy(*selected.pipeline)->lag(*checkpoint->position.mark);
+      const Lag lag = lag_of(*selected.pipeline, *store, *checkpoint);
       status.lag_bytes = lag.bytes;
       status.lag_ms = lag.age.count();
+      status.backlog = lag.changes;
+      status.shadow_rows = lag.shadow_rows;
+      status.warnings.insert(status.warnings.end(), lag.warnings.begin(), lag.warnings.end());
     } catch (const Error& error) {
       const bool is_lost = error.kind() == ErrorKind::data_loss;
       status.warnings.push_back(is_lost ? error.describe() : fmt::format("the lag is not known: {}", error.what()));
@@ -135,16 +145,18 @@ std::vector<PerPipeline<Finding>> Engine::check() const {
   std::unique_ptr<PositionStore> store;
   std::optional<Finding> store_problem;
   try {
-    if (const std::string obstacle = settings.state ? obstacle_to(*settings.state, true) : ""; !obstacle.empty()) {
+    const fs::path* const folder = settings.state ? std::get_if<fs::path>(&*settings.state) : nullptr;
+    if (const std::string obstacle = folder != nullptr ? obstacle_to(*folder, true) : ""; !obstacle.empty()) {
       throw Error(ErrorKind::unfit, "cannot keep the state: " + obstacle, {"change `state`, or the permissions"});
     }
     store = make_store(settings, false);
   } catch (const Error& error) {
     store_problem = finding_of(error);
+    store = open_memory_store();
   }
   std::vector<PerPipeline<Finding>> reports;
   for (const PipelineSettings& pipeline : settings.pipelines) {
-    reports.push_back({pipeline.name(), check_pipeline(pipeline, store.get())});
+    reports.push_back({pipeline.name(), check_pipeline(settings, pipeline, *store)});
     if (store_problem) reports.back().items.push_back(*store_problem);
   }
   return reports;

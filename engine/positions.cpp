@@ -52,9 +52,8 @@ class Edit {
       table.drift = old->drift;
       adjust(table);
     }
-    checkpoint.position = {.strategy = std::string(make_strategy(*sink.pipeline)->name()),
-                           .mark = std::move(mark),
-                           .tables = TableStates(std::move(tables))};
+    checkpoint.position = {
+        .strategy = sink.pipeline->strategy, .mark = std::move(mark), .tables = TableStates(std::move(tables))};
     checkpoint.error.clear();
     checkpoint.saved_ms = now_ms();
     store_->save(sink.id, checkpoint);
@@ -67,10 +66,11 @@ class Edit {
 };
 
 // Those that exist, and those that the sink's position still knows.
-std::set<TableName> tables_of(const Selected& sink, const std::optional<Checkpoint>& checkpoint,
+std::set<TableName> tables_of(const Selected& sink, const std::optional<Checkpoint>& checkpoint, PositionStore& store,
                               std::map<std::string, std::vector<TableName>>& existing) {
   if (!existing.contains(sink.id.pipeline)) {
-    with_retries(*sink.pipeline, [&] { existing[sink.id.pipeline] = make_strategy(*sink.pipeline)->tables({}); });
+    with_retries(*sink.pipeline,
+                 [&] { existing[sink.id.pipeline] = make_strategy(*sink.pipeline, store)->tables({}); });
   }
   std::set<TableName> tables(existing[sink.id.pipeline].begin(), existing[sink.id.pipeline].end());
   if (!checkpoint) return tables;
@@ -78,11 +78,26 @@ std::set<TableName> tables_of(const Selected& sink, const std::optional<Checkpoi
   return tables;
 }
 
+// For a pipeline that was installed, has never run, and has left the config. False for any other.
+bool release_claims(const Settings& settings, const std::string& pipeline) {
+  const std::unique_ptr<PositionStore> store = make_store(settings, false);
+  const auto has_it = [&](const auto& all, const auto& name) {
+    return std::ranges::find(all, pipeline, name) != all.end();
+  };
+  if (has_it(settings.pipelines, &PipelineSettings::name) || has_it(store->sinks(), &SinkId::pipeline) ||
+      !has_it(store->claims(), &Claim::pipeline))
+    return false;
+  store->claim(pipeline, {});
+  return true;
+}
+
 // The table that has stopped a sink may have come and gone in the log.
 std::set<TableName> named_in(const std::string& error, const std::vector<std::string>& patterns,
                              const PipelineSettings& pipeline) {
-  const std::string& home = pipeline.source.database;
+  const std::string home = pipeline.source.home();
   std::set<TableName> tables;
+  // Only a log has a past.
+  if (pipeline.strategy != "log") return tables;
   for (const std::string& pattern : patterns) {
     const std::optional<TableName> name = TablePattern(pattern, home.empty() ? "*" : home).literal();
     if (name && pipeline.capture.tables.matches(*name) && contains(error, name->text())) tables.insert(*name);
@@ -101,7 +116,7 @@ std::vector<std::string> Engine::snapshot(const std::vector<std::string>& tables
   for (const Selected& sink : Edit::configured_sinks(*state_->settings, *store, selection)) {
     const std::optional<Checkpoint> checkpoint = store->load(sink.id);
     const std::string error = checkpoint ? checkpoint->error : "";
-    std::set<TableName> known = tables_of(sink, checkpoint, existing);
+    std::set<TableName> known = tables_of(sink, checkpoint, *store, existing);
     known.merge(named_in(error, tables, *sink.pipeline));
     for (const TableName& table : known) {
       // A sink is also stopped by a table that it does not take.
@@ -109,7 +124,7 @@ std::vector<std::string> Engine::snapshot(const std::vector<std::string>& tables
       candidates.push_back(table.text());
       for (const std::string& pattern : tables) {
         // Without a database in the URL, a bare name is in whichever one has it.
-        const std::string& home = sink.pipeline->source.database;
+        const std::string home = sink.pipeline->source.home();
         if (!TablePattern(pattern, home.empty() ? table.db : home).matches(table)) continue;
         requests[sink.id].insert(table);
         unmatched.erase(pattern);
@@ -136,7 +151,7 @@ void Engine::set_position(std::string_view where, const Selection& selection) co
     throw Error(ErrorKind::unfit, "a position belongs to one pipeline", {"say which with --pipeline"});
   }
   Mark mark;
-  with_retries(pipeline, [&] { mark = make_strategy(pipeline)->locate(where, {}); });
+  with_retries(pipeline, [&] { mark = make_strategy(pipeline, edit.store())->locate(where, {}); });
   for (const Selected& sink : edit.sinks()) {
     edit.move(sink, edit.store().load(sink.id).value_or(Checkpoint()), mark, [](TableState&) {});
   }
@@ -163,8 +178,16 @@ void Engine::drop_position(const Selection& selection) const {
   if (selection.sink.empty() && selection.pipeline.empty()) {
     throw Error(ErrorKind::unfit, "dropping a position cannot be undone", {"say whose with --sink or --pipeline"});
   }
+  if (selection.sink.empty() && release_claims(*state_->settings, selection.pipeline)) return;
   const Edit edit(*state_->settings, selection, false);
   for (const Selected& sink : edit.sinks()) edit.store().drop(sink.id);
+  // A pipeline goes with its last sink.
+  const std::vector<SinkId> left = edit.store().sinks();
+  for (const Selected& sink : edit.sinks()) {
+    if (std::ranges::find(left, sink.id.pipeline, &SinkId::pipeline) != left.end()) continue;
+    edit.store().claim(sink.id.pipeline, {});
+    edit.store().outbox(sink.id.pipeline)->destroy();
+  }
 }
 
 }  // namespace tailrace

@@ -36,8 +36,9 @@ class Outcomes {
   std::optional<Error> first_;
 };
 
-Pipeline::Parts parts_of(const PipelineSettings& pipeline, const std::map<SinkId, Engine::Callback>& callbacks) {
-  Pipeline::Parts parts{.name = pipeline.name(), .strategy = make_strategy(pipeline), .start = pipeline.start};
+std::vector<Pipeline::Outlet> outlets_of(const PipelineSettings& pipeline,
+                                         const std::map<SinkId, Engine::Callback>& callbacks) {
+  std::vector<Pipeline::Outlet> outlets;
   for (const SinkSettings& sink : pipeline.sinks) {
     const SinkId id{pipeline.name(), sink.options.name};
     const auto found = callbacks.find(id);
@@ -46,10 +47,65 @@ Pipeline::Parts parts_of(const PipelineSettings& pipeline, const std::map<SinkId
       throw Error(ErrorKind::unfit, id.text() + " has no callback",
                   {"a program that embeds tailrace gives it one with Engine::on(); otherwise use another `type`"});
     }
-    parts.outlets.push_back({sink.options, make_sink(sink, pipeline.name(), parts.strategy->name(), callback)});
+    outlets.push_back({sink.options, make_sink(sink, pipeline.name(), pipeline.strategy, callback)});
   }
-  return parts;
+  return outlets;
 }
+
+// One pipeline under its guard, which is asked again and again while it runs.
+class GuardedPipeline {
+ public:
+  GuardedPipeline(const Settings& settings, PipelineSettings pipeline, PositionStore& store, RunMode mode,
+                  Pipeline::Parts parts)
+      : subject_(subject_of(pipeline)),
+        on_stop_(mode.stop, [this] { stop_.request_stop(); }),
+        guard_(make_guard(settings, pipeline, store, stop_.get_token())) {
+    parts.guard = pipeline.capture.admit = [this] { guard_->admit(Guard::Purpose::run); };
+    parts.strategy = make_strategy(pipeline, store);
+    mode.stop = stop_.get_token();
+    pipeline_ = std::make_unique<Pipeline>(std::move(parts), store, std::move(mode));
+  }
+
+  Ending run(const ProgressHandler& on_progress, const Pipeline::FailureHandler& on_failure) {
+    if (!pipeline_->prepare()) return Ending::stopped;
+    std::optional<Error> refusal;
+    std::jthread watch = start_thread("tailrace-guard", [&] { refusal = keep_watch(); });
+    const auto end_watch = [&] {
+      stop_.request_stop();
+      watch.join();
+    };
+    Ending ending = Ending::failed;
+    try {
+      ending = pipeline_->run(on_progress, on_failure);
+    } catch (...) {
+      end_watch();
+      throw;
+    }
+    end_watch();
+    if (refusal && ending != Ending::failed) throw refusal->within(subject_);
+    return ending;
+  }
+
+ private:
+  std::optional<Error> keep_watch() {
+    while (sleep_for(Guard::renewal, stop_.get_token())) {
+      try {
+        guard_->admit(Guard::Purpose::run);
+      } catch (const Guard::Refusal& refusal) {
+        stop_.request_stop();
+        return refusal;
+      } catch (...) {  // NOLINT(bugprone-empty-catch): the pipeline meets the same trouble, and reports it.
+      }
+    }
+    return std::nullopt;
+  }
+
+  const std::string subject_;
+  std::stop_source stop_;
+  const std::stop_callback<std::function<void()>> on_stop_;
+  const std::unique_ptr<Guard> guard_;
+  std::unique_ptr<Pipeline> pipeline_;
+};
 
 }  // namespace
 
@@ -58,18 +114,27 @@ void Engine::run(const std::stop_token& stop, const RunOptions& options) {
   std::vector<Pipeline::Parts> parts;
   std::size_t sinks = 0;
   for (const PipelineSettings& pipeline : settings) {
-    sinks += parts.emplace_back(parts_of(pipeline, state_->callbacks)).outlets.size();
-    parts.back().install = options.install;
+    parts.push_back({.name = pipeline.name(),
+                     .outlets = outlets_of(pipeline, state_->callbacks),
+                     .start = pipeline.start,
+                     .install = options.install});
+    sinks += pipeline.sinks.size();
   }
-  const std::unique_ptr<PositionStore> store = make_store(*state_->settings, true);
-  std::vector<std::unique_ptr<Lease>> leases;
-  leases.reserve(settings.size());
-  for (const PipelineSettings& pipeline : settings) leases.push_back(store->lease(pipeline.name()));
-
   std::stop_source finish;
   const std::stop_callback on_stop(stop, [&] { finish.request_stop(); });
   RunMode mode{.once = options.once, .stop = finish.get_token()};
   if (options.once && !options.timeout) mode.patience = Backoff::one_shot_patience;
+  std::unique_ptr<PositionStore> store;
+  std::vector<std::unique_ptr<Lease>> leases;
+  const bool has_store =
+      Backoff("the state", options.once ? options.timeout.value_or(Backoff::one_shot_patience) : mode.patience,
+              mode.stop)
+          .attempt([&] {
+            leases.clear();
+            store = make_store(*state_->settings, true);
+            for (const PipelineSettings& pipeline : settings) leases.push_back(store->lease(pipeline.name()));
+          });
+  if (!has_store) return;
   std::mutex progress_mutex;
   const ProgressHandler on_progress = [&](const SinkId& id, const Progress& progress) {
     const std::scoped_lock lock(progress_mutex);
@@ -80,9 +145,9 @@ void Engine::run(const std::stop_token& stop, const RunOptions& options) {
   std::atomic<bool> unfinished = false;
   const auto run_pipeline = [&](std::size_t index) {
     try {
-      Pipeline pipeline(std::move(parts[index]), *store, mode);
+      GuardedPipeline pipeline(*state_->settings, settings[index], *store, mode, std::move(parts[index]));
       const auto on_failure = [&](const Error& error) { outcomes.failed(error, 1); };
-      if (!pipeline.prepare() || pipeline.run(on_progress, on_failure) != Ending::finished) unfinished = true;
+      if (pipeline.run(on_progress, on_failure) != Ending::finished) unfinished = true;
     } catch (...) {
       const Error error = Error::current();
       outcomes.failed(error, settings[index].sinks.size());

@@ -155,6 +155,22 @@ std::optional<std::int64_t> Section::integer(std::string_view key) {
   return node != nullptr && node->is_integer() ? std::optional(node->as_integer()->get()) : std::nullopt;
 }
 
+std::optional<bool> Section::boolean(std::string_view key) {
+  const toml::node* const node = find(key);
+  if (node != nullptr && !node->is_boolean())
+    reject(key, fmt::format("`{}` must be true or false, without quotes", key));
+  return node != nullptr ? node->value_exact<bool>() : std::nullopt;
+}
+
+std::optional<Section> Section::section(std::string_view key) {
+  const toml::node* const node = find(key);
+  if (node == nullptr) return std::nullopt;
+  if (node->is_table()) return Section(*node->as_table(), *mistakes_, expand_);
+  reject(key, fmt::format("`{}` must be a section", key),
+         {fmt::format("start it with [pipeline.{}], in single brackets", key)});
+  return std::nullopt;
+}
+
 std::vector<Section> Section::list(std::string_view key) {
   std::vector<Section> sections;
   const toml::node* const node = find(key);

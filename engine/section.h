@@ -49,6 +49,10 @@ class Section {
   // Empty, with no mistake, if the value is something else.
   [[nodiscard]] std::optional<std::int64_t> integer(std::string_view key);
 
+  [[nodiscard]] std::optional<bool> boolean(std::string_view key);
+
+  // [key]
+  [[nodiscard]] std::optional<Section> section(std::string_view key);
   // [[key]]
   [[nodiscard]] std::vector<Section> list(std::string_view key);
   // [key."name"], with the names.

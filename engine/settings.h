@@ -8,7 +8,10 @@
 
 #include "core/change_source.h"
 #include "core/sink_runner.h"
-#include "sql/mysql/endpoint.h"
+#include "sql/address.h"
+#include "strategies/polling/poller.h"
+#include "strategies/timestamp/settings.h"
+#include "watermark/sql_store.h"
 
 namespace tailrace {
 
@@ -23,8 +26,11 @@ struct SinkSettings {
 
 struct PipelineSettings {
   Capture capture;
-  mysql::Endpoint source;
+  sql::Address source;
+  std::string strategy;
   std::string start;
+  polling::Settings polling;
+  timestamp::Settings timestamp;
   std::vector<SinkSettings> sinks;
 
   [[nodiscard]] const std::string& name() const { return capture.pipeline; }
@@ -32,7 +38,7 @@ struct PipelineSettings {
 
 // What a Config holds.
 struct Settings {
-  std::optional<std::filesystem::path> state;  // Without it, positions are kept in memory.
+  std::optional<StorePlace> state;  // Without it, positions are kept in memory.
   std::vector<PipelineSettings> pipelines;
 };
 

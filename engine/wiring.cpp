@@ -10,12 +10,28 @@
 #include "sinks/json_encoder.h"
 #include "sinks/stream_sink.h"
 #include "strategies/log/mysql/binlog_strategy.h"
-#include "watermark/sql_store.h"
+#include "strategies/timestamp/timestamp_strategy.h"
+#include "strategies/trigger/trigger_strategy.h"
 
 namespace tailrace {
 
-std::unique_ptr<Strategy> make_strategy(const PipelineSettings& pipeline) {
-  return mysql::make_binlog_strategy(pipeline.capture, pipeline.source);
+std::unique_ptr<Strategy> make_strategy(const PipelineSettings& pipeline, PositionStore& store) {
+  if (pipeline.strategy == "trigger")
+    return trigger::make_strategy(pipeline.capture, pipeline.source, pipeline.polling, store);
+  if (pipeline.strategy == "timestamp") {
+    return timestamp::make_strategy(pipeline.capture, pipeline.source, pipeline.polling, pipeline.timestamp, store);
+  }
+  return mysql::make_binlog_strategy(pipeline.capture, *pipeline.source.mysql());
+}
+
+std::unique_ptr<Guard> make_guard(const Settings& settings, const PipelineSettings& pipeline, PositionStore& store,
+                                  std::stop_token cancel) {
+  const auto party = [](const PipelineSettings& of) {
+    return Guard::Party{of.name(), of.strategy, of.source, of.capture.tables};
+  };
+  std::vector<Guard::Party> all;
+  std::ranges::transform(settings.pipelines, std::back_inserter(all), party);
+  return std::make_unique<Guard>(party(pipeline), std::move(all), pipeline.capture.config, store, std::move(cancel));
 }
 
 std::unique_ptr<Sink> make_sink(const SinkSettings& sink, const std::string& pipeline, std::string_view strategy,
@@ -52,10 +68,8 @@ std::vector<Selected> select_sinks(const Settings& settings, PositionStore& stor
   std::vector<std::string> names;
   names.reserve(all.size());
   for (const Selected& selected : all) names.push_back(selected.id.text());
-  std::erase_if(all, [&](const Selected& selected) {
-    return (!selection.pipeline.empty() && selection.pipeline != selected.id.pipeline) ||
-           (!selection.sink.empty() && selection.sink != selected.id.sink);
-  });
+  std::erase_if(all,
+                [&](const Selected& selected) { return !selection.takes(selected.id.pipeline, selected.id.sink); });
   if (!all.empty()) return all;
   const std::string pipeline = fmt::format(R"(pipeline "{}")", selection.pipeline);
   const std::string sink =

@@ -13,6 +13,7 @@
 #include "core/sink.h"
 #include "engine/settings.h"
 #include "tailrace/engine.h"
+#include "watermark/guard.h"
 
 // From settings to the objects that do the work. A new strategy, store or sink is added here.
 namespace tailrace {
@@ -23,7 +24,10 @@ struct Engine::State {
   ProgressCallback on_progress;
 };
 
-[[nodiscard]] std::unique_ptr<Strategy> make_strategy(const PipelineSettings& pipeline);
+[[nodiscard]] std::unique_ptr<Strategy> make_strategy(const PipelineSettings& pipeline, PositionStore& store);
+
+[[nodiscard]] std::unique_ptr<Guard> make_guard(const Settings& settings, const PipelineSettings& pipeline,
+                                                PositionStore& store, std::stop_token cancel);
 
 // `callback` is for a sink of that type.
 [[nodiscard]] std::unique_ptr<Sink> make_sink(const SinkSettings& sink, const std::string& pipeline,

@@ -6,9 +6,14 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 # shellcheck disable=SC2034  # Used by the scripts that source this file.
 build_packages=(
   g++ cmake ninja-build ccache pkg-config catch2
-  default-libmysqlclient-dev libsoci-dev libboost-dev libsqlite3-dev libtomlplusplus-dev
-  libcli11-dev libfmt-dev nlohmann-json3-dev libdeflate-dev libxxhash-dev libzstd-dev
+  default-libmysqlclient-dev libsoci-dev libboost-dev libpq-dev libsqlite3-dev libtomlplusplus-dev
+  libcctz-dev tzdata libcli11-dev libfmt-dev nlohmann-json3-dev libdeflate-dev libxxhash-dev libzstd-dev
 )
+
+# shellcheck disable=SC2034
+test_packages=(mariadb-server postgresql sqlite3 libfaketime openssl)
+# shellcheck disable=SC2034
+lint_packages=(git clang-format-19 clang-tidy-19 shellcheck)
 
 say() { printf '%s\n' "$*" >&2; }
 

@@ -36,15 +36,24 @@ char* close_object(char* start, char* out) {
   return out;
 }
 
-std::string schema_of(const Table& table) {
+std::string descent_fields(const Descent& descent) {
+  if (!descent.renamed_from.empty()) return R"(,"renamed_from":)" + json::quote(descent.renamed_from);
+  if (descent.fill.is_absent()) return {};
+  Buffer fill;
+  fill.keep(json::write_value(fill.reserve(json::most_bytes(descent.fill)), descent.fill));
+  return R"(,"fill":)" + std::string(fill.view());
+}
+
+std::string schema_of(const Table& table, const Descent* descents) {
   std::vector<std::string> key;
   key.reserve(table.key.size());
   for (const KeyPart& part : table.key) key.push_back(json::quote(table.columns[part.column].name));
   std::vector<std::string> columns;
   columns.reserve(table.columns.size());
   for (const Column& column : table.columns) {
-    columns.push_back(fmt::format(R"({{"name":{},"type":{},"kind":"{}","nullable":{}}})", json::quote(column.name),
-                                  json::quote(column.type), kind_name(column.kind), column.nullable));
+    columns.push_back(fmt::format(R"({{"name":{},"type":{},"kind":"{}","nullable":{}{}}})", json::quote(column.name),
+                                  json::quote(column.type), kind_name(column.kind), column.nullable,
+                                  descents != nullptr ? descent_fields(*descents++) : ""));
   }
   return fmt::format(R"({{"key":[{}],"columns":[{}]}})", join(key, ","), join(columns, ","));
 }
@@ -54,7 +63,8 @@ std::string notice_fields(const Record& record) {
   const std::string text = notice.text.empty() ? "null" : json::quote(notice.text);
   if (record.op == Op::snapshot_end) return {};
   if (record.op != Op::ddl) return R"(,"reason":)" + text;
-  return fmt::format(R"(,"sql":{},"schema":{})", text, notice.table_gone ? "null" : schema_of(record.table()));
+  return fmt::format(R"(,"sql":{},"schema":{})", text,
+                     notice.table_gone ? "null" : schema_of(record.table(), notice.descents));
 }
 
 }  // namespace

@@ -10,7 +10,7 @@ namespace {
 
 [[noreturn]] void reject(std::string_view why) {
   throw Error(ErrorKind::unfit, fmt::format("the database URL {}", why),
-              {"write it as mysql://USER:PASSWORD@HOST:PORT/DATABASE",
+              {"write it as mysql://USER:PASSWORD@HOST:PORT/DATABASE, the same with postgres://, or sqlite:FILE",
                "percent-encode / ? and % in a password (%2F, %3F, %25), or give it as `password` in the config"});
 }
 

@@ -133,6 +133,13 @@ TableState decode_table(std::string_view text) {
   return state;
 }
 
+std::string encode(const Table& shape) { return dump({{"name", to_json(shape.name)}, {"shape", to_json(shape)}}); }
+
+TablePtr decode_shape(std::string_view text) {
+  const Json json = Json::parse(text);
+  return shape_from(json.at("shape"), name_from(json.at("name")));
+}
+
 std::string encode(const TableName& name) { return dump(to_json(name)); }
 
 TableName decode_name(std::string_view text) { return name_from(Json::parse(text)); }

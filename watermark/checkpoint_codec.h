@@ -22,6 +22,9 @@ struct Head {
 [[nodiscard]] std::string encode(const TableState& state);
 [[nodiscard]] TableState decode_table(std::string_view text);
 
+[[nodiscard]] std::string encode(const Table& shape);
+[[nodiscard]] TablePtr decode_shape(std::string_view text);
+
 [[nodiscard]] std::string encode(const TableName& name);
 [[nodiscard]] TableName decode_name(std::string_view text);
 

@@ -1,13 +1,11 @@
 #include "watermark/state_folder.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <sys/file.h>
 
 #include "core/file.h"
 #include "core/hash.h"
 #include "core/thread.h"
-#include "tailrace/error.h"
 
 namespace tailrace {
 namespace {
@@ -53,12 +51,7 @@ std::unique_ptr<Lease> StateFolder::lease(const std::string& pipeline) const {
   // A process that has just been killed takes a moment to let go.
   const Deadline give_up = Clock::now() + std::chrono::seconds(1);
   while (!file.try_lock(byte_of(pipeline))) {
-    if (Clock::now() > give_up) {
-      throw Error(
-          ErrorKind::unfit,
-          fmt::format(R"(pipeline "{}" is in use by another tailrace with the state in {})", pipeline, path_.string()),
-          {"stop that one first: two processes must never move one position"});
-    }
+    if (Clock::now() > give_up) return nullptr;
     sleep_for(Duration(20), {});
   }
   return std::make_unique<FileLease>(std::move(file));

@@ -26,6 +26,7 @@ class StateFolder {
   // Unless it was created before, has `initialize` fill a new database file and puts that in place.
   void create(const std::function<void(const std::filesystem::path&)>& initialize) const;
 
+  // Null if another holds it.
   [[nodiscard]] std::unique_ptr<Lease> lease(const std::string& pipeline) const;
   [[nodiscard]] bool is_leased(const std::string& pipeline) const;
 

@@ -13,9 +13,9 @@ namespace tailrace::mysql::client {
 namespace {
 
 void set_certificates(MYSQL* handle, const Endpoint& endpoint) {
-  if (!endpoint.tls_ca.empty()) mysql_options(handle, MYSQL_OPT_SSL_CA, endpoint.tls_ca.c_str());
-  if (!endpoint.tls_cert.empty()) mysql_options(handle, MYSQL_OPT_SSL_CERT, endpoint.tls_cert.c_str());
-  if (!endpoint.tls_key.empty()) mysql_options(handle, MYSQL_OPT_SSL_KEY, endpoint.tls_key.c_str());
+  if (!endpoint.options.tls_ca.empty()) mysql_options(handle, MYSQL_OPT_SSL_CA, endpoint.options.tls_ca.c_str());
+  if (!endpoint.options.tls_cert.empty()) mysql_options(handle, MYSQL_OPT_SSL_CERT, endpoint.options.tls_cert.c_str());
+  if (!endpoint.options.tls_key.empty()) mysql_options(handle, MYSQL_OPT_SSL_KEY, endpoint.options.tls_key.c_str());
 }
 
 }  // namespace
@@ -70,13 +70,13 @@ void put(std::string& packet, std::uint64_t value, unsigned bytes) {
 }  // namespace
 
 void set_tls(MYSQL* handle, const Endpoint& endpoint) {
-  const my_bool verify_name = endpoint.tls == TlsMode::verify_identity ? 1 : 0;
+  const my_bool verify_name = endpoint.options.tls == TlsMode::verify_identity ? 1 : 0;
   mysql_options(handle, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &verify_name);
-  if (endpoint.tls == TlsMode::disabled) return;
+  if (endpoint.options.tls == TlsMode::disabled) return;
   const my_bool yes = 1;
   mysql_options(handle, MYSQL_OPT_SSL_ENFORCE, &yes);
   set_certificates(handle, endpoint);  // Given an authority, the connector verifies the chain.
-  if (endpoint.tls >= TlsMode::required) mysql_optionsv(handle, MARIADB_OPT_USERDATA, tls_required_key, handle);
+  if (endpoint.options.tls >= TlsMode::required) mysql_optionsv(handle, MARIADB_OPT_USERDATA, tls_required_key, handle);
   use_tls_gate(handle);
 }
 
@@ -116,8 +116,8 @@ std::optional<std::string_view> read_dump_packet(MYSQL* handle) {
 #else
 
 void set_tls(MYSQL* handle, const Endpoint& endpoint) {
-  const unsigned mode = SSL_MODE_DISABLED + static_cast<unsigned>(endpoint.tls);
-  if (endpoint.tls != TlsMode::disabled) set_certificates(handle, endpoint);
+  const unsigned mode = SSL_MODE_DISABLED + static_cast<unsigned>(endpoint.options.tls);
+  if (endpoint.options.tls != TlsMode::disabled) set_certificates(handle, endpoint);
   mysql_options(handle, MYSQL_OPT_SSL_MODE, &mode);
   const bool yes = true;
   mysql_options(handle, MYSQL_OPT_GET_SERVER_PUBLIC_KEY, &yes);

@@ -1,7 +1,6 @@
 #include "sql/mysql/session.h"
 
 #include <fmt/core.h>
-#include <sys/socket.h>
 
 #include <algorithm>
 #include <csignal>
@@ -61,24 +60,16 @@ MYSQL* new_handle() {
   return handle;
 }
 
-std::string quoted(std::string_view text, char mark, std::string_view doubled) {
-  std::string result(1, mark);
-  for (const char c : text) result.append(doubled.find(c) == std::string_view::npos ? 1 : 2, c);
-  return result + mark;
+sql::Failure::Reason reason_for(unsigned code) {
+  using Reason = sql::Failure::Reason;
+  if (among(code, {1044, 1045, 1142, 1143, 1227, 1370, 1419})) return Reason::denied;
+  if (among(code, {1049, 1054, 1146, 1176, 1412})) return Reason::changed_table;
+  return among(code, {1205, 1213}) ? Reason::locked : Reason::other;
 }
 
 }  // namespace
 
-bool ServerError::is_denial() const { return among(code_, {1044, 1045, 1142, 1143, 1227, 1370}); }
-
-bool ServerError::is_about_a_changed_table() const { return among(code_, {1049, 1054, 1146, 1176, 1412}); }
-
-std::string Result::field(std::string_view column) const {
-  for (std::size_t i = 0; i < columns.size() && !rows.empty(); ++i) {
-    if (equal_ignoring_case(columns[i], column)) return rows.front()[i];
-  }
-  return {};
-}
+ServerError::ServerError(unsigned code, Error error) : Failure(reason_for(code), std::move(error)), code_(code) {}
 
 struct Session::State {
   std::unique_ptr<MYSQL, decltype(&mysql_close)> handle{new_handle(), mysql_close};
@@ -122,7 +113,7 @@ Session::~Session() {
 void Session::connect(const Endpoint& endpoint) {
   MYSQL* const handle = state_->handle.get();
   // Left to itself, the library takes "localhost" for the socket and ignores the port.
-  const unsigned protocol = endpoint.socket.empty() ? MYSQL_PROTOCOL_TCP : MYSQL_PROTOCOL_SOCKET;
+  const unsigned protocol = endpoint.options.socket.empty() ? MYSQL_PROTOCOL_TCP : MYSQL_PROTOCOL_SOCKET;
   const unsigned long largest_packet = 1UL << 30U;
   const unsigned no = 0;
   mysql_options(handle, MYSQL_OPT_PROTOCOL, &protocol);
@@ -130,14 +121,14 @@ void Session::connect(const Endpoint& endpoint) {
   mysql_options(handle, MYSQL_OPT_LOCAL_INFILE, &no);
   mysql_options(handle, MYSQL_SET_CHARSET_NAME, "utf8mb4");
   mysql_options4(handle, MYSQL_OPT_CONNECT_ATTR_ADD, "program_name", "tailrace");
-  set_seconds(handle, MYSQL_OPT_CONNECT_TIMEOUT, endpoint.connect_timeout);
-  set_seconds(handle, MYSQL_OPT_READ_TIMEOUT, endpoint.read_timeout);
-  set_seconds(handle, MYSQL_OPT_WRITE_TIMEOUT, endpoint.read_timeout);
+  set_seconds(handle, MYSQL_OPT_CONNECT_TIMEOUT, endpoint.options.connect_timeout);
+  set_seconds(handle, MYSQL_OPT_READ_TIMEOUT, endpoint.options.read_timeout);
+  set_seconds(handle, MYSQL_OPT_WRITE_TIMEOUT, endpoint.options.read_timeout);
   client::set_tls(handle, endpoint);
-  const bool by_socket = !endpoint.socket.empty();
+  const bool by_socket = !endpoint.options.socket.empty();
   if (mysql_real_connect(handle, by_socket ? "localhost" : endpoint.host.c_str(), endpoint.user.c_str(),
                          endpoint.password.c_str(), nullptr, endpoint.port,
-                         by_socket ? endpoint.socket.c_str() : nullptr,
+                         by_socket ? endpoint.options.socket.c_str() : nullptr,
                          CLIENT_MULTI_RESULTS | CLIENT_REMEMBER_OPTIONS) != nullptr) {
     return;
   }
@@ -161,7 +152,7 @@ unsigned Session::version() const { return state_->version; }
 
 bool Session::is_encrypted() const { return mysql_get_ssl_cipher(state_->handle.get()) != nullptr; }
 
-void Session::interrupt() const { shutdown(state_->socket.descriptor(), SHUT_RDWR); }
+void Session::interrupt() const { state_->socket.break_connection(); }
 
 void Session::stream(std::string_view sql) {
   MYSQL* const handle = state_->handle.get();
@@ -193,6 +184,7 @@ std::span<const std::string_view> Session::next_row() {
 Result Session::query(std::string_view sql) {
   stream(sql);
   Result result;
+  if (!state_->result) result.affected = mysql_affected_rows(state_->handle.get());
   for (unsigned i = 0; i < state_->fields.size(); ++i) {
     result.columns.emplace_back(mysql_fetch_field_direct(state_->result.get(), i)->name);
   }
@@ -200,10 +192,7 @@ Result Session::query(std::string_view sql) {
   return result;
 }
 
-std::string Session::value(std::string_view sql) {
-  const Result result = query(sql);
-  return result.rows.empty() ? std::string() : result.rows.front().front();
-}
+std::string Session::literal(std::string_view text) const { return quote_text(text); }
 
 void Session::start_dump(const DumpRequest& request) {
   if (!client::start_dump(state_->handle.get(), request)) fail();
@@ -216,10 +205,10 @@ std::string_view Session::next_event() {
   return packet->substr(1);
 }
 
-std::string quote_name(std::string_view name) { return quoted(name, '`', "`"); }
+std::string quote_name(std::string_view name) { return enclosed(name, '`', "`"); }
 
 std::string quote_name(const TableName& name) { return quote_name(name.db) + "." + quote_name(name.table); }
 
-std::string quote_text(std::string_view text) { return quoted(text, '\'', "'\\"); }
+std::string quote_text(std::string_view text) { return enclosed(text, '\'', "'\\"); }
 
 }  // namespace tailrace::mysql

@@ -11,31 +11,21 @@
 
 #include "core/table.h"
 #include "sql/mysql/endpoint.h"
-#include "tailrace/error.h"
+#include "sql/session.h"
 
 namespace tailrace::mysql {
 
+using sql::Result;
+
 // An error that the server or its client library has numbered.
-class ServerError : public Error {
+class ServerError : public sql::Failure {
  public:
-  ServerError(unsigned code, Error error) : Error(std::move(error)), code_(code) {}
+  ServerError(unsigned code, Error error);
 
   [[nodiscard]] unsigned code() const { return code_; }
-  [[nodiscard]] bool is_denial() const;
-  // The table, its database or one of its columns is not there, or has just been redefined.
-  [[nodiscard]] bool is_about_a_changed_table() const;
 
  private:
   unsigned code_;
-};
-
-// A whole result, for catalog and control statements. NULL reads as the empty string.
-struct Result {
-  std::vector<std::string> columns;
-  std::vector<std::vector<std::string>> rows;
-
-  // Of the first row; empty if there is no such row or column.
-  [[nodiscard]] std::string field(std::string_view column) const;
 };
 
 // Asks for the binary log from a file and offset, or from a MySQL GTID set in its binary form.
@@ -50,22 +40,19 @@ struct DumpRequest {
 //
 // Its settings are fixed, so nothing in the server's configuration can change what a read returns: UTC,
 // REPEATABLE READ, no limit on rows or time, and text in each column's own character set.
-class Session {
+class Session final : public sql::Session {
  public:
   // A stop on `cancel` makes the call in progress, and every later one, fail.
   Session(const Endpoint& endpoint, std::stop_token cancel);
-  Session(const Session&) = delete;
-  Session& operator=(const Session&) = delete;
-  ~Session();
+  ~Session() override;
 
   [[nodiscard]] bool is_mariadb() const;
   // 80402 for 8.4.2.
   [[nodiscard]] unsigned version() const;
   [[nodiscard]] bool is_encrypted() const;
 
-  Result query(std::string_view sql);
-  // The first field of the first row, or the empty string.
-  [[nodiscard]] std::string value(std::string_view sql);
+  Result query(std::string_view sql) override;
+  [[nodiscard]] std::string literal(std::string_view text) const override;
 
   // Starts a query whose rows are fetched one at a time. Read it to its end before the next statement, or let go of
   // the session.

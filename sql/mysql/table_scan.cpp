@@ -53,6 +53,10 @@ Value valid_json(std::string_view field, Arena& arena) {
   return Value::text(arena.copy(escaped));
 }
 
+bool has_labels(const ColumnType& type) { return type.base == Base::enumeration || type.base == Base::set; }
+
+}  // namespace
+
 Value to_value(std::string_view field, const ColumnType& type, Charset& charset, Arena& arena) {
   switch (type.base) {
     case Base::integer:
@@ -78,10 +82,6 @@ Value to_value(std::string_view field, const ColumnType& type, Charset& charset,
     }
   }
 }
-
-bool has_labels(const ColumnType& type) { return type.base == Base::enumeration || type.base == Base::set; }
-
-}  // namespace
 
 ColumnType known_type(const TableName& table, const Column& column) {
   ColumnType type = ColumnType::parse(column.type);
@@ -113,6 +113,11 @@ TableScan::TableScan(ProjectionPtr shown, Charsets& charsets) : shown_(std::move
 std::string_view TableScan::session_settings() { return "SET max_sort_length = 65536, sort_buffer_size = 16777216"; }
 
 std::string TableScan::select_chunk(std::string_view after, std::size_t limit) const {
+  return select_chunk(after, limit, "", shown_->table.key_index == "PRIMARY" ? "PRIMARY" : "");
+}
+
+std::string TableScan::select_chunk(std::string_view after, std::size_t limit, std::string_view condition,
+                                    std::string_view index) const {
   const Table& table = shown_->table;
   const std::vector<std::string_view> literals = split(after, ';');
   // a > x OR (a = x AND b > y), because with (a, b) > (x, y) the server reads from the start of a = x.
@@ -126,9 +131,12 @@ std::string TableScan::select_chunk(std::string_view after, std::size_t limit) c
     alternatives.push_back("(" + equal_so_far + compare(part, false, literals.at(i)) + ")");
     equal_so_far += compare(part, true, literals.at(i)) + " AND ";
   }
+  std::vector<std::string> conditions;
+  if (!condition.empty()) conditions.emplace_back(condition);
+  if (!after.empty()) conditions.push_back("(" + join(alternatives, " OR ") + ")");
   return fmt::format("{}{}{} ORDER BY {} LIMIT {}", select_,
-                     table.key_index == "PRIMARY" ? " FORCE INDEX (PRIMARY)" : "",
-                     after.empty() ? "" : " WHERE " + join(alternatives, " OR "), join(order, ", "), limit);
+                     index.empty() ? "" : " FORCE INDEX (" + quote_name(index) + ")",
+                     conditions.empty() ? "" : " WHERE " + join(conditions, " AND "), join(order, ", "), limit);
 }
 
 std::string TableScan::compare(const KeyPart& part, bool equal, std::string_view literal) const {

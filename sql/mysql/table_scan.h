@@ -30,6 +30,9 @@ class TableScan {
   [[nodiscard]] std::string select_all() const { return select_; }
   // Up to `limit` rows in key order, after the one that resume_key() gave `after` for, or from the start.
   [[nodiscard]] std::string select_chunk(std::string_view after, std::size_t limit) const;
+  // The same among the rows that meet `condition`, through `index` if one is named.
+  [[nodiscard]] std::string select_chunk(std::string_view after, std::size_t limit, std::string_view condition,
+                                         std::string_view index) const;
 
   // One value for each shown column.
   [[nodiscard]] const Value* decode(std::span<const std::string_view> row, Arena& arena) const;
@@ -52,6 +55,9 @@ class TableScan {
   std::vector<std::size_t> key_fields_;  // For each key part, its place in a selected row.
   std::string select_;
 };
+
+// A field as SELECT gives it, which is not NULL, as a value that lies in `arena`.
+[[nodiscard]] Value to_value(std::string_view field, const ColumnType& type, Charset& charset, Arena& arena);
 
 // Throws ErrorKind::unfit if the column's type is not one that tailrace can spell.
 [[nodiscard]] ColumnType known_type(const TableName& table, const Column& column);

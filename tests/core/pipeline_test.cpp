@@ -57,8 +57,9 @@ class ScriptedSource final : public ChangeSource {
 
   Mark end() override { return {.offset = history_.transactions}; }
   [[nodiscard]] bool reached(const Mark& mark) const override { return row_ >= 2 * mark.offset; }
-  void acknowledge(std::span<const Mark> held) override {
-    history_.acknowledged = std::ranges::min(held, {}, &Mark::offset).offset;
+  void acknowledge(const HeldMarks& held) override {
+    history_.acknowledged =
+        std::ranges::min_element(held, {}, [](const auto& sink) { return sink.second.offset; })->second.offset;
   }
 
  private:

@@ -32,6 +32,15 @@ TEST_CASE("a mistake in the config is named with its line and remedy", "[config]
       {"tables = ['a.b.c']", "", "not a table pattern"},
       {"snapshot = true", "", "this version has: initial, never"},
       {"strategy = 'logs'", "", "`strategy` cannot be \"logs\""},
+      {"max_backlog = '1GB'", "", "has no meaning for a binary log"},
+      {"strategy = 'trigger'\nmax_backlog = '1'", "", "is not a size"},
+      {"strategy = 'trigger'\npoll_interval = '0ms'", "", "at least 1ms"},
+      {"strategy = 'trigger'\n[pipeline.timestamp]\ncolumn = 'u'", "", "no meaning for the trigger strategy"},
+      {"strategy = 'timestamp'\n[pipeline.timestamp]\nhard_delete = true", "", "did you mean \"hard_deletes\"?"},
+      {"strategy = 'timestamp'\n[pipeline.timestamp]\nhard_deletes = 'yes'", "", "true or false"},
+      {"strategy = 'timestamp'\n[pipeline.table.t.timestamp]\nzone = 'CEST+2'", "",
+       "line 6: \"CEST+2\" is not a time zone"},
+      {"strategy = 'timestamp'\ntimestamp = 'updated_at'", "", "must be a section"},
       {"password = 1234", "", "`password` must be a string"},
       {"password = '${TAILRACE_NOT_SET}'", "", "TAILRACE_NOT_SET, which is not set"},
       {"password = 'hunter2${'", "", "write ${NAME}"},
@@ -54,7 +63,7 @@ TEST_CASE("all mistakes are reported at once, and a sound config has none", "[co
   CHECK(error_in(std::string(pipeline) + "password = '$${literal}'\ntables = 't'\n" + sink + "batch_size = '1MB'") ==
         "no error");
   CHECK_THAT(error_in("stat = 'x'\n[[pipeline]]\nsource = 'postgresql://u@h/d'\n[[pipeline.sink]]\nname = 's'"),
-             Contains("line 1: unknown key") && Contains("`name` is missing") && Contains("from PostgreSQL") &&
+             Contains("line 1: unknown key") && Contains("`name` is missing") && Contains("only the log of MySQL") &&
                  Contains("`type` is missing"));
   CHECK_THAT(error_in(""), Contains("there is no pipeline"));
   CHECK_THAT(error_in("[pipeline]\nname = 'p'"), Contains("double brackets"));

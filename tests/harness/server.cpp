@@ -26,10 +26,10 @@ std::string Server::why_missing(const std::string& kind) {
   return kind + " is not installed: get micromamba (https://mamba.readthedocs.io), then run scripts/install-servers";
 }
 
-Server::Server(std::string kind, std::vector<std::string> flags)
-    : kind_(std::move(kind)), flags_(std::move(flags)), port_(free_port()) {
-  if (const std::string why = why_missing(kind_); !why.empty()) throw std::runtime_error(why);
-  std::vector<std::string> setup = command(is_mariadb() ? "mariadb-install-db" : server_program(kind_).string());
+Server::Server(std::string kind, std::vector<std::string> flags, std::vector<std::string> environment)
+    : Host(std::move(kind)), flags_(std::move(flags)), environment_(std::move(environment)), port_(free_port()) {
+  if (const std::string why = why_missing(this->kind()); !why.empty()) throw std::runtime_error(why);
+  std::vector<std::string> setup = command(is_mariadb() ? "mariadb-install-db" : server_program(this->kind()).string());
   if (is_mariadb()) {
     setup.insert(setup.end(), {"--auth-root-authentication-method=normal", "--skip-test-db"});
   } else {
@@ -40,8 +40,9 @@ Server::Server(std::string kind, std::vector<std::string> flags)
   }
   output_of(setup);
   start();
-  script("mysql", fmt::format("CREATE USER reader IDENTIFIED BY '{}';"
-                              "GRANT SELECT, REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO reader;",
+  script("mysql", fmt::format("CREATE USER reader IDENTIFIED BY '{0}', owner IDENTIFIED BY '{0}';"
+                              "GRANT SELECT, REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO reader;"
+                              "GRANT PROCESS, REPLICATION CLIENT ON *.* TO owner; GRANT ALL ON `app%`.* TO owner;",
                               password));
 }
 
@@ -57,15 +58,15 @@ std::vector<std::string> Server::command(const std::string& program) const {
 }
 
 void Server::start() {
-  std::vector<std::string> words = command(server_program(kind_).string());
+  std::vector<std::string> words = command(server_program(kind()).string());
   words.insert(words.end(), {fmt::format("--port={}", port_), "--bind-address=127.0.0.1",
                              "--socket=" + (folder_ / "socket").string(), fmt::format("--server-id={}", port_),
                              "--log-bin=binlog", "--binlog-format=ROW", "--sync-binlog=0", "--default-time-zone=+05:30",
                              "--max-allowed-packet=128M", "--log-bin-trust-function-creators=1"});
-  if (!is_mariadb() && kind_ != "mysql57")
+  if (!is_mariadb() && kind() != "mysql57")
     words.insert(words.end(), {"--gtid-mode=ON", "--enforce-gtid-consistency=ON", "--mysqlx=OFF"});
   words.insert(words.end(), flags_.begin(), flags_.end());
-  process_ = std::make_unique<Process>(words);
+  process_ = std::make_unique<Process>(words, Process::Options{.environment = environment_});
   const auto answers = [&] {
     try {
       return value("SELECT 1") == "1";
@@ -74,23 +75,27 @@ void Server::start() {
     }
   };
   if (!eventually(answers) || !process_->is_running())
-    throw std::runtime_error(kind_ + " does not start:\n" + process_->err());
+    throw std::runtime_error(kind() + " does not start:\n" + process_->err());
 }
 
 void Server::stop(int signal) { process_->stop(signal); }
 
-fs::path Server::program(std::string_view name) const { return server_program(kind_).parent_path() / name; }
+fs::path Server::program(std::string_view name) const { return server_program(kind()).parent_path() / name; }
 
 std::string Server::url(std::string_view db, std::uint16_t through_port) const {
   return fmt::format("mysql://reader:{}@127.0.0.1:{}/{}", password_in_url, through_port != 0 ? through_port : port_,
                      db);
 }
 
+std::string Server::owner_url(std::string_view db) const {
+  return fmt::format("mysql://owner:{}@127.0.0.1:{}/{}", password_in_url, port_, db);
+}
+
 std::unique_ptr<mysql::Session> Server::connect(std::string_view db) const {
-  auto session = std::make_unique<mysql::Session>(mysql::Endpoint{.socket = (folder_ / "socket").string(),
-                                                                  .user = "root",
-                                                                  .tls = mysql::TlsMode::disabled,
-                                                                  .read_timeout = default_patience},
+  auto session = std::make_unique<mysql::Session>(mysql::Endpoint{.user = "root",
+                                                                  .options = {.socket = (folder_ / "socket").string(),
+                                                                              .tls = TlsMode::disabled,
+                                                                              .read_timeout = default_patience}},
                                                   std::stop_token());
   session->query("SET character_set_results = utf8mb4, sql_mode = DEFAULT, lock_wait_timeout = 60");
   if (!db.empty()) session->query("USE " + mysql::quote_name(db));
@@ -104,7 +109,7 @@ void Server::script(const std::string& db, const std::string& sql) const {
 }
 
 std::string Server::create_database() {
-  std::string db = fmt::format("app{}", ++databases_);
+  std::string db = next_database();
   connect()->query(fmt::format("CREATE DATABASE {} CHARSET utf8mb4", db));
   return db;
 }

@@ -40,14 +40,27 @@ void make_certificate(const harness::TempDir& folder, const std::string& name, c
 
 }  // namespace
 
+TEST_CASE("a reader that leaves while the server waits to write does not keep its thread", "[sql]") {
+  on_servers({"mysql84"}, [](Server& server) {
+    const std::string waiting = "SELECT COUNT(*) FROM information_schema.processlist WHERE info LIKE 'SELECT REPEAT%'";
+    {
+      mysql::Session session(endpoint_of(server.url("") + "?ssl-mode=disabled"), {});
+      session.stream("SELECT REPEAT('x', 1000) FROM information_schema.collations a, information_schema.collations b");
+      // By then both buffers are full.
+      REQUIRE(eventually([&] { return server.value(waiting + " AND time > 1") == "1"; }));
+    }
+    CHECK(eventually([&] { return server.value(waiting) == "0"; }, std::chrono::seconds(20)));
+  });
+}
+
 TEST_CASE("URLs are read as people write them", "[sql]") {
   const DatabaseUrl url =
       DatabaseUrl::parse(" MariaDB://us%65r:p%40ss:w%2Frd@x@[::1]:3307/sh%6Fp/?sslMode=REQUIRED&read_timeout=5\r\n");
   CHECK(url.user + " " + url.password.value_or("") + " " + url.host + " " + url.name == "user p@ss:w/rd@x ::1 shop");
   const mysql::Endpoint endpoint = mysql::Endpoint::from(url, ".");
   CHECK(endpoint.address() == "[::1]:3307");
-  CHECK(endpoint.tls == mysql::TlsMode::required);
-  CHECK(endpoint.read_timeout == Duration(5000));
+  CHECK(endpoint.options.tls == TlsMode::required);
+  CHECK(endpoint.options.read_timeout == Duration(5000));
   CHECK(DatabaseUrl::parse("mysql://u@h").port == 3306);
   CHECK(DatabaseUrl::parse("postgresql://u@h/d").database == Database::postgres);
   CHECK(DatabaseUrl::parse("postgres://u@h/d").port == 5432);

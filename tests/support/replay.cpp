@@ -3,12 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
-#include <charconv>
-#include <cstring>
 #include <nlohmann/json.hpp>
 #include <stdexcept>
 #include <unordered_set>
+#include <utility>
 
 #include "core/text.h"
 
@@ -26,10 +24,18 @@ class Replica {
  public:
   void apply(const Event& event) {
     if (event.op == "t") rows_.clear();
-    if (event.op == "u" || event.op == "d") remove(event);
+    if (event.op == "ddl") alter(Json::parse(event.line).at("schema"));
+    is_exact_ = event.op == "t" || (is_exact_ && event.op != "drift");
+    const std::string old = event.op == "u" || event.op == "d" ? remove(event) : "";
     if (event.op != "r" && event.op != "c" && event.op != "u") return;
+    std::string row = event.after;
+    if (!old.empty() && old != event.before) {
+      Json merged = Json::parse(old);
+      merged.update(Json::parse(event.after));
+      row = merged.dump();
+    }
     if (event.key != "null") rows_.erase(event.key);
-    rows_.emplace(event.key != "null" ? event.key : event.after, event.after);
+    rows_.emplace(event.key != "null" ? event.key : row, row);
   }
 
   [[nodiscard]] std::multiset<std::string> rows() const {
@@ -39,21 +45,48 @@ class Replica {
   }
 
  private:
-  void remove(const Event& event) {
+  // An absent column is unknown.
+  static bool agrees(const std::string& row, const std::string& image) {
+    if (row == image || image == "null") return true;
+    const Json known = Json::parse(row);
+    const Json given = Json::parse(image);
+    return std::ranges::all_of(
+        given.items(), [&](const auto& column) { return known.value(column.key(), column.value()) == column.value(); });
+  }
+
+  // Returns the row, or nothing if the snapshot has not come to it.
+  std::string remove(const Event& event) {
     Json key = Json::parse(event.key);
-    if (!key.is_null()) {
+    if (!key.is_null() && event.before != "null") {
       const Json before = Json::parse(event.before);
       for (auto column = key.begin(); column != key.end(); ++column) *column = before.at(column.key());
     }
-    const auto found = rows_.find(key.is_null() ? event.before : key.dump());
+    auto found = rows_.find(key.is_null() ? event.before : key.dump());
+    if (found == rows_.end() && key.is_null())
+      found = std::ranges::find_if(rows_, [&](const auto& row) { return agrees(row.second, event.before); });
     require(found != rows_.end() || !key.is_null(), "no row equals `before`", event);
-    if (found == rows_.end()) return;  // The snapshot has not come to it.
-    require(found->second == event.before, "`before` is not the row as last sent, " + found->second.substr(0, 300),
-            event);
-    rows_.erase(found);
+    if (found == rows_.end()) return {};
+    require(!is_exact_ || agrees(found->second, event.before),
+            "`before` is not the row as last sent, " + found->second.substr(0, 300), event);
+    return std::move(rows_.extract(found).mapped());
+  }
+
+  void alter(const Json& schema) {
+    for (const auto& [old_key, text] : schema.is_null() ? decltype(rows_)() : std::exchange(rows_, {})) {
+      const Json old = Json::parse(text);
+      Json row;
+      for (const Json& column : schema.at("columns")) {
+        const auto name = column.at("name").get<std::string>();
+        row[name] = column.contains("fill") ? column.at("fill") : old.value(column.value("renamed_from", name), Json());
+      }
+      Json key;
+      for (const Json& name : schema.at("key")) key[name.get<std::string>()] = row[name.get<std::string>()];
+      rows_.emplace(key.is_null() ? row.dump() : key.dump(), row.dump());
+    }
   }
 
   std::multimap<std::string, std::string> rows_;
+  bool is_exact_ = true;  // No drift has been told.
 };
 
 // Whole numbers may be written with or without a point.
@@ -69,43 +102,6 @@ void settle_numbers(Json& json) {
 std::string compact(Json json) {
   settle_numbers(json);
   return json.dump();
-}
-
-Json shortest_float(float number) {
-  std::array<char, 32> text{};
-  return Json::parse(text.data(), std::to_chars(text.begin(), text.end(), number, std::chars_format::scientific).ptr);
-}
-
-bool is_binary(std::string_view type) {
-  return std::ranges::any_of(std::array{"binary", "blob", "geom", "point", "linestring", "polygon"},
-                             [&](const char* part) { return contains(type, part); });
-}
-
-bool is_integer(std::string_view type) {
-  return (type.ends_with("int") && !is_binary(type)) || type == "bit" || type == "year";
-}
-
-std::string expression_for(const std::string& name, const std::string& type) {
-  if (is_integer(type)) return name + " + 0";
-  if (type == "float" || type == "double") return name + " + 0e0";
-  if (type == "vector") return "HEX(" + name + ")";
-  if (is_binary(type)) return "REPLACE(TO_BASE64(" + name + "), '\\n', '')";
-  std::string text = "CAST(" + name + " AS CHAR CHARACTER SET utf8mb4)";
-  if (type != "datetime" && type != "timestamp") return text;
-  return fmt::format("CONCAT(REPLACE({}, ' ', 'T'), '{}')", text, type == "timestamp" ? "Z" : "");
-}
-
-Json value_of(std::string_view field, const std::string& type) {
-  if (field.data() == nullptr) return {};
-  if (is_integer(type) || type == "double") return Json::parse(field);
-  if (type == "float") return shortest_float(static_cast<float>(Json::parse(field).get<double>()));
-  if (type != "vector") return field;
-  const std::string bytes = from_hex(field).value_or("");
-  std::vector<float> numbers(bytes.size() / sizeof(float));
-  std::memcpy(numbers.data(), bytes.data(), bytes.size());
-  Json elements = Json::array();
-  for (const float number : numbers) elements.push_back(shortest_float(number));
-  return elements;
 }
 
 }  // namespace
@@ -145,6 +141,8 @@ std::vector<std::string> afters_of(const Events& events, std::string_view op) {
   return images;
 }
 
+std::string compact_json(std::string_view json) { return compact(Json::parse(json)); }
+
 std::string json_at(const std::string& json, const std::string& pointer) {
   return Json::parse(json).at(Json::json_pointer(pointer)).dump();
 }
@@ -164,29 +162,6 @@ Tables replay(const Events& events) {
   Tables tables;
   for (const auto& [name, replica] : replicas) {
     if (auto rows = replica.rows(); !rows.empty()) tables[name] = std::move(rows);
-  }
-  return tables;
-}
-
-Tables select_all(mysql::Session& session, const std::string& db) {
-  Tables tables;
-  for (const auto& table : session.query("SHOW FULL TABLES FROM " + mysql::quote_name(db)).rows) {
-    if (table[1] == "VIEW" || table[1] == "SEQUENCE") continue;
-    const std::string name = mysql::quote_name(TableName{.db = db, .table = table[0]});
-    std::vector<std::string> columns;
-    std::vector<std::string> types;
-    std::vector<std::string> expressions;
-    for (const auto& column : session.query("SHOW COLUMNS FROM " + name).rows) {
-      columns.push_back(column[0]);
-      types.push_back(column[1].substr(0, column[1].find_first_of("( ")));
-      expressions.push_back(expression_for(mysql::quote_name(column[0]), types.back()));
-    }
-    session.stream(fmt::format("SELECT {} FROM {}", join(expressions, ", "), name));
-    for (auto fields = session.next_row(); !fields.empty(); fields = session.next_row()) {
-      Json row;
-      for (std::size_t i = 0; i < fields.size(); ++i) row[columns[i]] = value_of(fields[i], types[i]);
-      tables[table[0]].insert(compact(std::move(row)));
-    }
   }
   return tables;
 }

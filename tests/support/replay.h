@@ -7,8 +7,6 @@
 #include <string_view>
 #include <vector>
 
-#include "sql/mysql/session.h"
-
 // The replay rule, as the oracle of the tests. JSON is kept as compact text, which is easy to compare and to print.
 namespace tailrace::test {
 
@@ -43,8 +41,8 @@ using Tables = std::map<std::string, std::multiset<std::string>>;
 // before its table's `ddl`, or a `before` is not the row as last sent.
 [[nodiscard]] Tables replay(const Events& events);
 
-// The rows of a database, spelled by the server itself. It shares no code with the product's reading of values.
-[[nodiscard]] Tables select_all(mysql::Session& session, const std::string& db);
+// In the one spelling in which rows are compared.
+[[nodiscard]] std::string compact_json(std::string_view json);
 
 // Empty if they are equal.
 [[nodiscard]] std::string difference(const Tables& got, const Tables& wanted);

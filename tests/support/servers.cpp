@@ -7,8 +7,8 @@
 namespace tailrace::test {
 namespace {
 
-std::map<std::string, std::unique_ptr<Server>>& shared_servers() {
-  static std::map<std::string, std::unique_ptr<Server>> servers;
+std::map<std::string, std::unique_ptr<Host>>& shared_servers() {
+  static std::map<std::string, std::unique_ptr<Host>> servers;
   return servers;
 }
 
@@ -17,10 +17,12 @@ std::map<std::string, int>& skips() {
   return counts;
 }
 
+}  // namespace
+
 void for_each_installed(const Kinds& kinds, const std::function<void(const std::string&)>& test) {
   for (const std::string& kind : kinds) {
     DYNAMIC_SECTION(kind) {
-      const std::string why = Server::why_missing(kind);
+      const std::string why = Host::why_missing(kind);
       if (why.empty()) {
         test(kind);
       } else if (!harness::environment("CI").empty()) {
@@ -32,20 +34,26 @@ void for_each_installed(const Kinds& kinds, const std::function<void(const std::
   }
 }
 
-}  // namespace
-
 Kinds all_kinds() { return {"mariadb", "mysql57", "mysql80", "mysql84", "mysql9"}; }
 
 Kinds resuming_kinds() { return {"mariadb", "mysql57", "mysql84"}; }
 
-void on_servers(const Kinds& kinds, const ServerTest& test) {
+Kinds all_hosts() { return {"mariadb", "mysql57", "mysql80", "mysql84", "mysql9", "postgres", "sqlite"}; }
+
+Kinds dialects() { return {"mysql84", "postgres", "sqlite"}; }
+
+void on_hosts(const Kinds& kinds, const std::function<void(Host&)>& test) {
   for_each_installed(kinds, [&](const std::string& kind) {
-    std::unique_ptr<Server>& server = shared_servers()[kind];
-    if (!server) server = std::make_unique<Server>(kind);
+    std::unique_ptr<Host>& host = shared_servers()[kind];
+    if (!host) host = Host::start_kind(kind);
     // A reader that resumes by GTID has the server scan the current file from its start.
-    server->connect()->query("FLUSH LOCAL BINARY LOGS");
-    test(*server);
+    if (host->is_mysql_family()) host->session("")->query("FLUSH LOCAL BINARY LOGS");
+    test(*host);
   });
+}
+
+void on_servers(const Kinds& kinds, const ServerTest& test) {
+  on_hosts(kinds, [&](Host& host) { test(dynamic_cast<Server&>(host)); });
 }
 
 void on_own_servers(const Kinds& kinds, const std::vector<std::string>& flags, const ServerTest& test) {

@@ -8,17 +8,26 @@
 
 namespace tailrace::test {
 
+using harness::Host;
 using harness::Server;
 using Kinds = std::vector<std::string>;
 using ServerTest = std::function<void(Server&)>;
 
+// Of the MySQL family.
 [[nodiscard]] Kinds all_kinds();
+// Those, postgres and sqlite.
+[[nodiscard]] Kinds all_hosts();
+// One for each dialect.
+[[nodiscard]] Kinds dialects();
 // One for each way to resume: by offset, by MySQL's GTIDs and by MariaDB's.
 [[nodiscard]] Kinds resuming_kinds();
 
 // Runs `test` as a section for each kind, on a server that tests share. A kind that is not installed is skipped with
 // a message, and in CI fails.
 void on_servers(const Kinds& kinds, const ServerTest& test);
+void on_hosts(const Kinds& kinds, const std::function<void(Host&)>& test);
+// For a test that starts what it needs.
+void for_each_installed(const Kinds& kinds, const std::function<void(const std::string&)>& test);
 // The same on a server of its own, for a test that changes the server.
 void on_own_servers(const Kinds& kinds, const std::vector<std::string>& flags, const ServerTest& test);
 

@@ -19,15 +19,15 @@ std::unique_ptr<Process> start_tailrace(const Words& arguments, Process::Options
 
 Exit run_tailrace(const Words& arguments) { return start_tailrace(arguments)->wait(); }
 
-Trial::Trial(Server& server, std::string pipeline_settings)
-    : settings(std::move(pipeline_settings)), server_(server), db_(server.create_database()) {
-  url = server.url(db_);
+Trial::Trial(Host& host, std::string pipeline_settings)
+    : settings(std::move(pipeline_settings)), host_(host), db_(host.create_database()) {
+  url = host.reader_url(db_);
 }
 
 std::string Trial::config() const {
   // By a rename, because a process that has just been started may be reading it.
-  harness::write_file(path("draft"),
-                      fmt::format("[[pipeline]]\nname = 'p'\nsource = '{}'\n{}\n{}\n", url, settings, sinks));
+  harness::write_file(path("draft"), fmt::format("{}[[pipeline]]\nname = '{}'\nsource = '{}'\n{}\n{}\n", top, name, url,
+                                                 settings, sinks));
   std::filesystem::rename(path("draft"), path("tailrace.toml"));
   return path("tailrace.toml");
 }
@@ -77,15 +77,15 @@ void Trial::await(Process& process, const std::string& text, const std::string& 
 }
 
 void Trial::require_replay(const Events& events) const {
-  const std::string differs = difference(replay(events), select_all(*server_.connect(), db_));
+  const std::string differs = difference(replay(events), select_all(host_, db_));
   INFO(differs);
   REQUIRE(differs.empty());
 }
 
-Writers::Writers(const Server& server, const std::string& db, int threads, const Write& write)
+Writers::Writers(const Host& host, const std::string& db, int threads, const Write& write)
     : errors_(static_cast<std::size_t>(threads)) {
   for (std::size_t i = 0; i < errors_.size(); ++i) {
-    threads_.emplace_back([this, i, write, session = std::shared_ptr(server.connect(db))] {
+    threads_.emplace_back([this, i, write, session = std::shared_ptr(host.session(db))] {
       try {
         for (std::mt19937 random(i); !done_; ++writes_) write(*session, random);
       } catch (const std::exception& error) {
@@ -107,7 +107,7 @@ void Writers::await_writes(int count) const {
 }
 
 Writers::Write Writers::bumping(int counters) {
-  return [counters](mysql::Session& session, std::mt19937& random) {
+  return [counters](sql::Session& session, std::mt19937& random) {
     std::uniform_int_distribution<int> any(1, counters);
     session.query("BEGIN");
     // In order, so that the writers cannot deadlock among themselves.

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "tests/harness/process.h"
-#include "tests/support/replay.h"
+#include "tests/support/oracle.h"
 #include "tests/support/servers.h"
 
 namespace tailrace::test {
@@ -27,17 +27,21 @@ Exit run_tailrace(const Words& arguments);
 class Trial {
  public:
   // The config's parts. Change them at any time: each command writes the file anew.
+  std::string top;  // Before the pipeline.
+  std::string name = "p";
   std::string url;
   std::string settings;  // Of the pipeline.
   std::string sinks = "[[pipeline.sink]]\nname = 'out'\ntype = 'file'\npath = 'events.jsonl'\n";
 
-  explicit Trial(Server& server, std::string pipeline_settings = "");
+  explicit Trial(Host& host, std::string pipeline_settings = "");
 
+  [[nodiscard]] Host& host() const { return host_; }
   [[nodiscard]] const std::string& db() const { return db_; }
-  [[nodiscard]] std::filesystem::path path(const std::string& name) const { return folder_ / name; }
+  [[nodiscard]] std::filesystem::path path(const std::string& file) const { return folder_ / file; }
   [[nodiscard]] std::string config() const;
 
-  void sql(const std::string& script) const { server_.script(db_, script); }
+  void sql(const std::string& script) const { host_.script(db_, script); }
+  [[nodiscard]] std::string value(const std::string& query) const { return host_.session(db_)->value(query); }
   // `counters (id, version)`, with ids from 1 and every version 0.
   void create_counters(int rows) const;
 
@@ -61,7 +65,7 @@ class Trial {
   void require_replay() const { require_replay(events()); }
 
  private:
-  Server& server_;
+  Host& host_;
   std::string db_;
   harness::TempDir folder_;
   std::size_t seen_ = 0;
@@ -70,9 +74,9 @@ class Trial {
 // Threads that keep writing until the object ends. No write may fail.
 class Writers {
  public:
-  using Write = std::function<void(mysql::Session&, std::mt19937&)>;
+  using Write = std::function<void(sql::Session&, std::mt19937&)>;
 
-  Writers(const Server& server, const std::string& db, int threads, const Write& write);
+  Writers(const Host& host, const std::string& db, int threads, const Write& write);
   Writers(const Writers&) = delete;
   Writers& operator=(const Writers&) = delete;
   ~Writers();

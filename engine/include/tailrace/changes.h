@@ -43,6 +43,8 @@ class Change {
   [[nodiscard]] std::string id() const;
   [[nodiscard]] std::uint64_t seq() const { return seq_; }
   [[nodiscard]] std::string_view db() const;
+  // Empty except on PostgreSQL.
+  [[nodiscard]] std::string_view schema() const;
   [[nodiscard]] std::string_view table() const;
   [[nodiscard]] std::int64_t ts_ms() const;
   // Empty where it is not known.

@@ -20,9 +20,10 @@ class Config {
     std::string url;
     std::vector<std::string> tables;  // If empty, all in the URL's database.
     std::string strategy = "log";
+    std::optional<std::string> column;  // The stamp, for the timestamp strategy.
     bool snapshot = false;
     std::string start = "now";
-    std::optional<std::filesystem::path> state;  // Without it, no position outlives the run.
+    std::optional<std::filesystem::path> state;  // Or a URL. Without it, no position outlives the run.
   };
 
   [[nodiscard]] static Config from_file(const std::filesystem::path& file);

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "tailrace/advice.h"
 #include "tailrace/changes.h"
 #include "tailrace/config.h"
 #include "tailrace/error.h"
@@ -28,6 +29,10 @@ struct RunOptions {
 struct Selection {
   std::string pipeline;
   std::string sink;
+
+  [[nodiscard]] bool takes(std::string_view its_pipeline, std::string_view its_name) const {
+    return (pipeline.empty() || pipeline == its_pipeline) && (sink.empty() || sink == its_name);
+  }
 };
 
 // What concerns one pipeline: the findings of a check, or the statements of an installation.
@@ -55,8 +60,10 @@ struct SinkStatus {
   std::uint64_t offset = 0;
   std::optional<std::string> gtids;
   std::optional<std::int64_t> saved_ms;
-  std::optional<std::uint64_t> lag_bytes;  // Empty unless the source was asked, and answered.
-  std::optional<std::int64_t> lag_ms;      // The age of the oldest transaction that waits.
+  std::optional<std::uint64_t> lag_bytes;    // Empty unless the source was asked, and answered.
+  std::optional<std::int64_t> lag_ms;        // The age of the oldest transaction that waits.
+  std::optional<std::uint64_t> backlog;      // How many changes wait, for the strategies that poll.
+  std::optional<std::uint64_t> shadow_rows;  // How many of those are still in the source.
   std::vector<TableStatus> tables;
   std::string error;  // What stopped it last time.
   std::vector<std::string> warnings;
@@ -89,7 +96,7 @@ class Engine {
   // Every problem at once. Changes nothing.
   [[nodiscard]] std::vector<PerPipeline<Finding>> check() const;
 
-  // Create or remove what lives in the sources, and return the statements for it.
+  // Create or remove what lives in the sources, and return the statements for it as a script has them.
   std::vector<PerPipeline<std::string>> install(bool dry_run = false) const;
   std::vector<PerPipeline<std::string>> uninstall(bool dry_run = false) const;
 

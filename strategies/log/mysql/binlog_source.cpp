@@ -188,7 +188,7 @@ class BinlogSource final : public ChangeSource {
   Mark end() override { return server_.end(); }
   [[nodiscard]] bool reached(const Mark& mark) const override { return stream_->reached(mark); }
   // The server purges its log by age, and takes no notice of readers.
-  void acknowledge(std::span<const Mark> /*held*/) override {}
+  void acknowledge(const HeldMarks& /*held*/) override {}
 
  private:
   const Capture& capture_;

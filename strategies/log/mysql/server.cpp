@@ -163,7 +163,7 @@ std::unique_ptr<LogReader> BinlogServer::read_from(Mark mark) {
   }
   // Heartbeats let the read deadline tell a dead link from a quiet server. Newer servers know the second names.
   const auto heartbeat =
-      std::chrono::nanoseconds(std::min<Duration>(endpoint_.read_timeout / 4, std::chrono::seconds(1)));
+      std::chrono::nanoseconds(std::min<Duration>(endpoint_.options.read_timeout / 4, std::chrono::seconds(1)));
   dump->query(fmt::format(
       "SET @master_binlog_checksum = @@global.binlog_checksum, @source_binlog_checksum = @@global.binlog_checksum, "
       "@master_heartbeat_period = {0}, @source_heartbeat_period = {0}, @mariadb_slave_capability = 4",

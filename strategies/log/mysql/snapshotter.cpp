@@ -220,12 +220,7 @@ void Snapshotter::send(const Subject& subject, std::span<const Value* const> row
     ++record.ordinal;
   }
   ledger_.advance(name, std::move(resume_key), rows.size(), subject.rows_expected);
-  const TableStates::Entry state = ledger_.find(name);
-  batch.progress = {.task = Progress::Task::snapshot,
-                    .table = name.text(),
-                    .done = state->rows_read,
-                    .total = is_last ? state->rows_read : state->rows_expected,
-                    .finished = is_last};
+  batch.progress = ledger_.progress(name, is_last);
   if (!is_last) return;
   ledger_.complete(name, own_cause(batch));
   subject_.reset();

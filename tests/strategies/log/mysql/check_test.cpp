@@ -15,7 +15,7 @@ TEST_CASE("check passes a fit source with the least privileges, and changes noth
     trial.create_counters(1);
     const std::string before = server.log_end();
     CHECK_THAT(trial.expect(0, "check").out, Contains("capturing 1 table") && Contains("0 errors"));
-    CHECK_THAT(trial.expect(0, "install").out, Contains("nothing to create"));
+    CHECK_THAT(trial.expect(0, "install", {"--dry-run"}).out, Contains("nothing to create"));
     CHECK_THAT(trial.expect(0, "uninstall", {"--dry-run"}).out, Contains("nothing to remove"));
     CHECK(trial.status("/position") == "null");
     CHECK(server.log_end() == before);

@@ -37,7 +37,7 @@ void require_rising_versions(const Events& events) {
   }
 }
 
-void write_keyless(mysql::Session& session, std::mt19937& random) {
+void write_keyless(sql::Session& session, std::mt19937& random) {
   const auto v = random() % 50;
   session.query(random() % 3 > 0 ? fmt::format("INSERT INTO bag VALUES ({})", v)
                                  : fmt::format("INSERT INTO bag VALUES ({}), (-1)", v));
@@ -117,7 +117,7 @@ TEST_CASE("a snapshot that is killed under load resumes, and moves no row back",
     trial.sinks += "checkpoint_interval = '0ms'";
     trial.create_counters(rows);
     {
-      const Writers writers(server, trial.db(), 3, [](mysql::Session& session, std::mt19937& random) {
+      const Writers writers(server, trial.db(), 3, [](sql::Session& session, std::mt19937& random) {
         session.query(fmt::format("UPDATE counters SET version = version + 1 WHERE id = {}", 1 + (random() % rows)));
       });
       for (const std::uintmax_t size : {300'000U, 5'000'000U, 10'000'000U}) {
@@ -144,7 +144,7 @@ TEST_CASE("rows that move, come and go during a snapshot end up where they are",
     Trial trial(server);
     trial.create_counters(40'000);
     {
-      const Writers writers(server, trial.db(), 1, [](mysql::Session& session, std::mt19937& random) {
+      const Writers writers(server, trial.db(), 1, [](sql::Session& session, std::mt19937& random) {
         const auto id = 1 + (random() % 40'000);
         session.query(fmt::format("DELETE FROM counters WHERE id BETWEEN {} AND {}", id, id + 5));
         session.query(fmt::format("UPDATE counters SET id = {}, version = version + 1 WHERE id = {}", id,
@@ -265,7 +265,7 @@ TEST_CASE("MariaDB's snapshot of a table without a key does not lie behind the s
     Trial trial(server);
     trial.sql(fmt::format("CREATE TABLE bag (v INT); GRANT LOCK TABLES ON {}.* TO reader", trial.db()));
     {
-      const Writers writers(server, trial.db(), 1, [](mysql::Session& session, std::mt19937& random) {
+      const Writers writers(server, trial.db(), 1, [](sql::Session& session, std::mt19937& random) {
         for (const char* on : {"OFF", "ON"})
           session.query(fmt::format("SET GLOBAL rpl_semi_sync_master_enabled = {}", on));
         write_keyless(session, random);
@@ -282,7 +282,7 @@ TEST_CASE("a snapshot ends although a session keeps logging statements", "[snaps
   on_own_servers({"mariadb"}, {}, [](Server& server) {
     Trial trial(server);
     trial.create_counters(20'000);
-    const Writers writers(server, trial.db(), 2, [](mysql::Session& session, std::mt19937&) {
+    const Writers writers(server, trial.db(), 2, [](sql::Session& session, std::mt19937&) {
       session.query(
           "SET STATEMENT binlog_format = STATEMENT FOR UPDATE counters SET version = version + 1 WHERE id = 1");
     });

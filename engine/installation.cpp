@@ -1,0 +1,47 @@
+// The commands that change the sources: install and uninstall.
+
+#include "core/pipeline.h"
+#include "engine/wiring.h"
+
+namespace tailrace {
+
+std::vector<PerPipeline<std::string>> Engine::install(bool dry_run) const {
+  const Settings& settings = *state_->settings;
+  const std::unique_ptr<PositionStore> store = make_store(settings, !dry_run);
+  // One that is refused leaves every source as it was.
+  for (const PipelineSettings& pipeline : settings.pipelines) {
+    with_retries(pipeline, [&] {
+      require_fit(subject_of(pipeline), make_strategy(pipeline, *store)->check(Occasion::first_run, {}));
+      make_guard(settings, pipeline, *store, {})->admit(Guard::Purpose::plan);
+    });
+  }
+  std::vector<PerPipeline<std::string>> done;
+  for (const PipelineSettings& pipeline : settings.pipelines) {
+    with_retries(pipeline, [&] {
+      std::vector<std::string> statements = make_strategy(pipeline, *store)->install(dry_run);
+      if (!dry_run) make_guard(settings, pipeline, *store, {})->admit(Guard::Purpose::install);
+      done.push_back({pipeline.name(), std::move(statements)});
+    });
+  }
+  return done;
+}
+
+std::vector<PerPipeline<std::string>> Engine::uninstall(bool dry_run) const {
+  const Settings& settings = *state_->settings;
+  const std::unique_ptr<PositionStore> store = make_store(settings, false);
+  std::vector<std::unique_ptr<Lease>> leases;
+  for (const PipelineSettings& pipeline : settings.pipelines) {
+    if (!dry_run) leases.push_back(store->lease(pipeline.name()));
+  }
+  std::vector<PerPipeline<std::string>> done;
+  for (PipelineSettings pipeline : settings.pipelines) {
+    // Only that strategy keeps anything in a source, and `strategy` may have been changed since it was installed.
+    pipeline.strategy = "trigger";
+    with_retries(pipeline,
+                 [&] { done.push_back({pipeline.name(), make_strategy(pipeline, *store)->uninstall(dry_run)}); });
+    if (!dry_run) store->claim(pipeline.name(), {});
+  }
+  return done;
+}
+
+}  // namespace tailrace

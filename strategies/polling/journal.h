@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/outbox.h"
+#include "strategies/polling/entry.h"
+
+namespace tailrace::polling {
+
+// Where an outbox ends.
+struct Head {
+  std::string epoch;  // Random, and new if the outbox is ever made again. Empty before its first commit.
+  Outbox::Point end;
+  bool ends_round = true;
+  std::vector<std::string> warnings;  // The poller's, for `status`.
+
+  [[nodiscard]] static Head of(const std::map<std::string, std::string>& notes);
+};
+
+// A poller's side of its outbox: it gathers events, notes and changes to key indexes, and commits them as one.
+// Used by one thread. After a failure, let go of it and of everything that was derived from it.
+class Journal {
+ public:
+  // `on_commit` is told of each new end.
+  Journal(Outbox& outbox, std::function<void(const Head&)> on_commit);
+
+  [[nodiscard]] const Head& head() const { return head_; }
+  [[nodiscard]] EntryWriter& events() { return events_; }
+
+  [[nodiscard]] const std::map<std::string, std::string>& notes() const { return notes_; }
+  // Empty if there is none.
+  [[nodiscard]] std::string note(const std::string& name) const;
+  // Empty erases. Unless it `is_urgent`, it waits for a commit that something else needs.
+  void set_note(const std::string& name, std::string body, bool is_urgent = true);
+  void set_warnings(std::vector<std::string> warnings);
+
+  // These see what has yet to be committed.
+  [[nodiscard]] std::vector<std::uint64_t> look_up(std::uint64_t index, std::span<const std::string> keys);
+  void put_key(std::uint64_t index, std::string key, std::optional<Outbox::Known> known);
+  void clear_index(std::uint64_t index);
+  // This one does not. It takes effect before the step's keys.
+  void prune_index(std::uint64_t index, std::int64_t below);
+  // Nor does this.
+  [[nodiscard]] std::vector<std::string> walk(std::uint64_t index, const std::string& after, std::size_t limit) {
+    return outbox_.walk(index, after, limit);
+  }
+
+  // Enough has gathered to be worth a commit.
+  [[nodiscard]] bool is_full() const;
+  // Does nothing unless something urgent has gathered.
+  void commit(bool ends_round = true);
+
+ private:
+  Outbox& outbox_;
+  const std::function<void(const Head&)> on_commit_;
+  std::map<std::string, std::string> notes_;
+  Head head_;
+  EntryWriter events_;
+  Outbox::Step step_;
+  std::size_t keys_ = 0;
+  bool is_urgent_ = false;
+};
+
+}  // namespace tailrace::polling

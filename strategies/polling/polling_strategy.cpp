@@ -1,0 +1,119 @@
+#include "strategies/polling/polling_strategy.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/log.h"
+#include "core/text.h"
+#include "strategies/polling/outbox_source.h"
+
+namespace tailrace::polling {
+namespace {
+
+constexpr const char* strategy_note = "strategy";
+
+void check_patterns(sql::Source& source, const TableFilter& filter, const std::vector<TableName>& names,
+                    Occasion occasion, std::vector<Finding>& findings) {
+  for (const TablePattern& pattern : filter.patterns()) {
+    if (std::ranges::any_of(names, [&](const TableName& name) { return pattern.matches(name); })) continue;
+    std::vector<std::string> neighbours;
+    for (const TableName& name : source.tables(TableFilter({pattern.container() + ".*"}, "")))
+      neighbours.push_back(name.text());
+    // A table may come later, or have been dropped. But a first run that finds nothing it names is a mistake.
+    const bool is_mistake =
+        pattern.literal() && (occasion == Occasion::check || (occasion == Occasion::first_run && names.empty()));
+    findings.push_back({is_mistake ? Severity::error : Severity::warning,
+                        fmt::format("{} matches no table that the account can see", pattern.text()),
+                        {neighbours.empty() ? "check the name of the database, and that the account has SELECT on it"
+                                            : "the nearest table is " + nearest(pattern.text(), neighbours)}});
+  }
+}
+
+}  // namespace
+
+PollingStrategy::PollingStrategy(Capture capture, sql::Address address, Settings settings, PositionStore& store)
+    : capture_(std::move(capture)),
+      address_(std::move(address)),
+      settings_(settings),
+      outbox_(store.outbox(capture_.pipeline)),
+      station_(capture_, address_, settings_, *outbox_, [this](const Poller::Context& context) {
+        context.journal.set_note(strategy_note, std::string(name()));
+        return make_poller(context);
+      }) {}
+
+std::vector<Finding> PollingStrategy::check(Occasion occasion, std::stop_token cancel) {
+  const std::unique_ptr<sql::Source> source = address_.open_source(cancel);
+  std::vector<Finding> findings = {{Severity::info, source->description()}};
+  const std::vector<TableName> names = source->tables(capture_.tables);
+  check_patterns(*source, capture_.tables, names, occasion, findings);
+  const std::vector<sql::TableFacts> tables = source->inspect(names);
+  std::vector<Table> shapes;
+  std::ranges::transform(tables, std::back_inserter(shapes), &sql::TableFacts::shape);
+  std::ranges::move(capture_.columns.check(shapes), std::back_inserter(findings));
+  std::ranges::move(check_tables(*source, tables, occasion), std::back_inserter(findings));
+  findings.push_back({Severity::info, fmt::format("capturing {} by {}", counted(names.size(), "table"), name())});
+  return findings;
+}
+
+std::vector<TableName> PollingStrategy::tables(std::stop_token cancel) {
+  return address_.open_source(cancel)->tables(capture_.tables);
+}
+
+void PollingStrategy::check_start(std::string_view where) {
+  if (where == "now" || where == "earliest" || (starts_at_times() && parse_time(where))) return;
+  throw Error(ErrorKind::unfit, fmt::format(R"(the {} strategy cannot start at "{}")", name(), where),
+              {starts_at_times() ? "use now, earliest, or a time with its zone such as 2026-01-02T10:00:00Z"
+                                 : "use now or earliest"});
+}
+
+void PollingStrategy::take_over_outbox() {
+  const std::map<std::string, std::string> notes = outbox_->notes();
+  if (const auto owner = notes.find(strategy_note); owner != notes.end() && owner->second != name()) outbox_->destroy();
+}
+
+Mark PollingStrategy::locate(std::string_view where, std::stop_token cancel) {
+  check_start(where);
+  take_over_outbox();
+  const std::optional<std::int64_t> from_ms = where == "earliest" ? std::optional(earliest_ms) : parse_time(where);
+  Mark mark;
+  station_.take_turn(cancel, [&](const Station::Turn& turn) {
+    const Head& head = turn.journal.head();
+    const std::uint64_t before = head.end.items;
+    const bool gets_all = turn.poller.start(from_ms);
+    turn.journal.commit();
+    mark = {.server = head.epoch, .offset = gets_all ? before : head.end.items};
+    if (!starts_at_times() && from_ms)
+      mark.offset = outbox_->first(0).value_or(Outbox::Entry{.start = head.end}).start.items;
+  });
+  return mark;
+}
+
+Lag PollingStrategy::lag(const Mark& mark) {
+  const std::map<std::string, std::string> notes = outbox_->notes();
+  const Head head = Head::of(notes);
+  std::optional<Lag> lag = backlog_of(*outbox_, head, mark);
+  if (!lag) throw lost(head, mark, capture_);
+  lag->warnings = head.warnings;
+  add_waiting(notes, *lag);
+  if (const double share = share_of_limit(*lag, settings_); share >= 0.5) {
+    lag->warnings.push_back(
+        fmt::format("its backlog is at {:.0f}% of max_backlog, past which tailrace lets go of it", 100 * share));
+  }
+  return *lag;
+}
+
+std::unique_ptr<ChangeSource> PollingStrategy::reader(std::stop_token cancel) {
+  return make_outbox_source(capture_, address_, *outbox_, station_, std::move(cancel));
+}
+
+void PollingStrategy::finish(const HeldMarks& held) {
+  try {
+    Retention(capture_, settings_, *outbox_).apply(Head::of(outbox_->notes()), held, true);
+  } catch (const Error& error) {
+    log::warn(R"(pipeline "{}": delivered changes stay in the state until the next run: {})", capture_.pipeline,
+              error.what());
+  }
+}
+
+}  // namespace tailrace::polling

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/change_source.h"
+#include "core/position_store.h"
+#include "strategies/polling/station.h"
+
+namespace tailrace::polling {
+
+// What the trigger and the timestamp strategy have in common: a poller fills an outbox, and sinks read that.
+class PollingStrategy : public Strategy {
+ public:
+  PollingStrategy(Capture capture, sql::Address address, Settings settings, PositionStore& store);
+
+  [[nodiscard]] std::vector<Finding> check(Occasion occasion, std::stop_token cancel) final;
+  [[nodiscard]] std::vector<TableName> tables(std::stop_token cancel) final;
+  [[nodiscard]] Mark locate(std::string_view where, std::stop_token cancel) final;
+  void check_start(std::string_view where) final;
+  [[nodiscard]] Lag lag(const Mark& mark) final;
+  [[nodiscard]] std::unique_ptr<ChangeSource> reader(std::stop_token cancel) final;
+  void finish(const HeldMarks& held) final;
+
+ protected:
+  [[nodiscard]] const Capture& capture() const { return capture_; }
+  [[nodiscard]] const sql::Address& address() const { return address_; }
+
+  [[nodiscard]] virtual std::unique_ptr<Poller> make_poller(const Poller::Context& context) const = 0;
+  // What is wrong for this strategy in particular.
+  [[nodiscard]] virtual std::vector<Finding> check_tables(sql::Source& source, std::span<const sql::TableFacts> tables,
+                                                          Occasion occasion) const = 0;
+  // The poller can go back to a time.
+  [[nodiscard]] virtual bool starts_at_times() const { return false; }
+  // Adds what still waits in the source. `notes` are the outbox's.
+  virtual void add_waiting(const std::map<std::string, std::string>& /*notes*/, Lag& /*lag*/) const {}
+
+ private:
+  // The outbox of a pipeline whose strategy has changed is of no use.
+  void take_over_outbox();
+
+  const Capture capture_;
+  const sql::Address address_;
+  const Settings settings_;
+  const std::unique_ptr<Outbox> outbox_;
+  Station station_;
+};
+
+}  // namespace tailrace::polling

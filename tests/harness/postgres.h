@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "tests/harness/host.h"
+#include "tests/harness/process.h"
+
+namespace tailrace::harness {
+
+// Debian's PostgreSQL on a free loopback port, with a time zone and styles other than those that events use.
+class Postgres final : public Host {
+ public:
+  [[nodiscard]] static std::string why_missing();
+
+  // `settings` are as NAME=value. With a `primary`, it is a standby of that one.
+  explicit Postgres(std::vector<std::string> settings = {}, const Postgres* primary = nullptr);
+  ~Postgres() override;
+
+  [[nodiscard]] std::uint16_t port() const { return port_; }
+
+  [[nodiscard]] std::string create_database() override;
+  [[nodiscard]] std::string reader_url(std::string_view db) const override { return url("reader", db); }
+  [[nodiscard]] std::string owner_url(std::string_view db) const override { return url("owner", db); }
+  [[nodiscard]] std::unique_ptr<sql::Session> session(std::string_view db) const override;
+  void script(const std::string& db, const std::string& sql) const override;
+
+  // As a crash would.
+  void stop();
+  void start();
+
+ private:
+  [[nodiscard]] std::string url(std::string_view user, std::string_view db) const;
+  [[nodiscard]] std::vector<std::string> command(const std::string& program,
+                                                 const std::vector<std::string>& arguments) const;
+
+  std::vector<std::string> settings_;
+  std::uint16_t port_;
+  TempDir folder_;
+  std::unique_ptr<Process> process_;
+};
+
+}  // namespace tailrace::harness
