@@ -1,4 +1,5 @@
-add_executable(tailrace_bench bench.cpp)
+add_executable(tailrace_bench log.cpp main.cpp measure.cpp timestamp.cpp trigger.cpp)
+tailrace_expose_headers(tailrace_bench)
 target_link_libraries(tailrace_bench PRIVATE tailrace_harness)
 target_compile_definitions(tailrace_bench PRIVATE
   TAILRACE_BINARY="$<TARGET_FILE:tailrace>" TAILRACE_WORKLOAD="${CMAKE_CURRENT_SOURCE_DIR}/orders.sql")
