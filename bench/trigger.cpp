@@ -52,9 +52,9 @@ class Bench {
     writer.join();
     if (arrived.size() != writes)
       throw std::runtime_error(fmt::format("tailrace gave {} of {} changes", arrived.size(), writes));
-    std::vector<double> delays;
+    std::vector<double> delays(writes);
     for (std::size_t i = 0; i < writes; ++i)
-      delays.push_back(std::chrono::duration<double, std::milli>(arrived[i] - committed[i]).count());
+      delays[i] = std::chrono::duration<double, std::milli>(arrived[i] - committed[i]).count();
     std::ranges::sort(delays);
     const double p99 = delays[writes * 99 / 100];
     fmt::print("\ntrigger: at 1,000 commits a second, an event takes {:.0f} ms at the median and {:.0f} ms at p99\n",

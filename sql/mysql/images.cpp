@@ -84,21 +84,22 @@ std::optional<Value> take_value(std::string_view& image, const Field& field, std
 
 std::string image_field(std::string_view row, const TableName& table, const Column& column) {
   std::string value = fmt::format("{}.{}", row, quote_name(column.name));
-  switch (known_type(table, column).base) {
+  const ColumnType type = known_type(table, column);
+  switch (type.base) {
     case Base::bit: value += " + 0"; break;
     // As text, a FLOAT is rounded to six digits.
-    case Base::float32:
-    case Base::float64: value += " * 1e0"; break;
+    case Base::float32: value += " * 1e0"; break;
+    // MySQL 8 prints a bare DOUBLE whole, but cuts a computed one to 22 characters. One with a scale is rounded to it
+    // unless it is computed, and fits them without its sign.
+    case Base::float64:
+      if (type.length > 0) value = fmt::format("IF({0} < 0, CONCAT('-', {0} * -1e0), CONCAT({0} * 1e0))", value);
+      break;
     // As text, it is in the writer's zone.
     case Base::timestamp: value = fmt::format("IF({0} IS NULL, NULL, IFNULL(UNIX_TIMESTAMP({0}), 0))", value); break;
     case Base::uuid:
     case Base::inet4:
     case Base::inet6: value = fmt::format("CAST({} AS CHAR CHARACTER SET ascii)", value); break;
     default: break;
-  }
-  if (column.kind != Kind::text && column.kind != Kind::json && column.kind != Kind::vector &&
-      column.kind != Kind::binary) {
-    return fmt::format("QUOTE(CONVERT({} USING latin1))", value);
   }
   // MySQL 8 would convert bytes to the connection's character set. In latin1 every byte is a character.
   return fmt::format("QUOTE(CONVERT(CAST({} AS BINARY) USING latin1))", value);

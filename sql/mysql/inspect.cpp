@@ -42,6 +42,9 @@ class Inspector {
              });
     for_each("engine, create_time", "tables", "", [](sql::TableFacts& table, const auto& row) {
       table.storage.parts = {{"made " + row[1], false}};
+      if (const std::optional<std::size_t> end = table.shape.row_end; end && !table.shape.columns[*end].hidden) {
+        table.trigger_obstacle = "it shows the columns of its system period, which a trigger does not get as they were";
+      }
       if (row[0] == "InnoDB") return;
       table.trigger_obstacle =
           fmt::format("its engine is {}, so it would not commit together with the shadow table", row[0]);

@@ -141,7 +141,8 @@ Micros StampFormat::stamp_of(const Value& value) const {
     return value.type() == Value::Type::text ? parse_stamp(value.as_string(), rest).value_or(dusk) : dusk;
   }
   const double stamp = number_in(value).value_or(NAN) * (second / per_second.at(static_cast<std::size_t>(unit_)));
-  return std::isnan(stamp) ? dusk : std::llround(std::clamp<double>(stamp, dawn, dusk));
+  return std::isnan(stamp) ? dusk
+                           : std::llround(std::clamp(stamp, static_cast<double>(dawn), static_cast<double>(dusk)));
 }
 
 Micros StampFormat::instant_of(Micros stamp) const {

@@ -52,6 +52,7 @@ StampedTable::StampedTable(const sql::TableFacts& facts, const Table& shown, Opt
   std::erase_if(by_stamp_.key, [&](const KeyPart& part) { return part.column == stamp_; });
   by_stamp_.key.insert(by_stamp_.key.begin(), {.column = stamp_});
   std::vector<std::string> order;
+  order.reserve(by_stamp_.key.size());
   for (const KeyPart& part : by_stamp_.key) order.push_back(by_stamp_.columns[part.column].name);
   for (const sql::Index& index : facts.indexes) {
     is_indexed_ |= index.columns.front() == order.front();

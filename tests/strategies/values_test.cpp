@@ -63,9 +63,11 @@ class RandomValues {
   using Maker = std::pair<std::string, std::function<std::string()>>;
 
   std::vector<Maker> columns() {
-    std::vector<Maker> all = {{"FLOAT", [this] { return any_float<float, std::uint32_t>(); }},
-                              {"DOUBLE", [this] { return any_float<double, std::uint64_t>(); }},
-                              {"DATE", [this] { return "'" + date() + "'"; }}};
+    std::vector<Maker> all = {
+        {"FLOAT", [this] { return any_float<float, std::uint32_t>(); }},
+        {"DOUBLE", [this] { return any_float<double, std::uint64_t>(); }},
+        {"DOUBLE(60,30)", [this] { return fmt::format("{}1.{}e-{}", sign(), digits(17), below(14)); }},
+        {"DATE", [this] { return "'" + date() + "'"; }}};
     for (int i = 0; i < 24; ++i) {
       const unsigned precision = 1 + below(65);
       const unsigned scale = below(std::min(precision, 30U) + 1);
@@ -165,6 +167,8 @@ TEST_CASE("each case gives the server's rows, by the stream and by a snapshot", 
           Trial trial(host);
           capture_both_ways(strategy == "log" ? trial : by_triggers(trial), text.substr(setup, changes - setup),
                             text.substr(changes));
+          // Every look for triggers goes through all that the server has.
+          if (host.is_mysql_family()) trial.sql("DROP DATABASE " + trial.db());
         });
       }
     }

@@ -1,6 +1,6 @@
 -- what: MariaDB's own spelling of every shape of address and UUID, and a table that names its period's columns.
 -- servers: mariadb
--- strategies: log trigger
+-- strategies: log
 -- setup
 CREATE TABLE a (id INT PRIMARY KEY, v6 INET6, u UUID);
 CREATE TABLE periods (id INT PRIMARY KEY, n INT, since TIMESTAMP(6) AS ROW START, until TIMESTAMP(6) AS ROW END,

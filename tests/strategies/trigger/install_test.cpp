@@ -106,6 +106,12 @@ TEST_CASE("tables that triggers cannot serve are refused, with the reason", "[tr
     trial.sql(postgres ? "CREATE UNLOGGED TABLE t (id INT PRIMARY KEY)"
                        : "CREATE TABLE t (id INT PRIMARY KEY) ENGINE = MyISAM");
     CHECK_THAT(trial.expect(2, "install").err, Contains("cannot serve") && Contains(postgres ? "unlogged" : "MyISAM"));
+    if (!postgres) {
+      trial.sql(
+          "CREATE TABLE v (id INT, a TIMESTAMP(6) AS ROW START, b TIMESTAMP(6) AS ROW END, PERIOD FOR SYSTEM_TIME (a, "
+          "b)) WITH SYSTEM VERSIONING");
+      CHECK_THAT(trial.expect(2, "install").err, Contains("system period"));
+    }
     CHECK(trial.own_tables().empty());
   });
   on_each({"mysql9"}, {"trigger"}, [](AnyTrial& trial) {
