@@ -196,7 +196,7 @@ TEST_CASE("an excluded column reaches neither the source's shadow table nor the 
     trial.sinks += file_sink("away");
     trial.once();
     const Events away = trial.events("away.jsonl");
-    REQUIRE(afters_of(away, "u").size() >= 1);
+    REQUIRE_FALSE(afters_of(away, "u").empty());
     CHECK_THAT(stored + afters_of(away, "u").front(), Contains("7654321") && !Contains("classified"));
     CHECK(replay(away) == select_all(trial.host(), trial.db()));
   });

@@ -35,7 +35,7 @@ std::string AnyTrial::stamp_type() const {
   return host().is_postgres() ? "timestamptz" : "TIMESTAMP NULL";
 }
 
-std::string AnyTrial::numbers(int count) const {
+std::string numbers(int count) {
   const auto digit = [](int value) { return fmt::format("SELECT {} AS d", value); };
   const std::string digits = join_each(std::array{0, 1, 2, 3, 4, 5, 6, 7, 8, 9}, " UNION ALL ", digit);
   std::string sum = "1";

@@ -18,8 +18,6 @@ class AnyTrial : public Trial {
   // An expression for the time, and a type for it.
   [[nodiscard]] std::string now() const;
   [[nodiscard]] std::string stamp_type() const;
-  // A table of the numbers n from 1.
-  [[nodiscard]] std::string numbers(int count) const;
 
   // `NAME (id, version, note, updated_at)`, with ids from 1, every version 0, and an index on the stamp and the id.
   // Servers keep the stamp themselves.
@@ -47,6 +45,9 @@ class AnyTrial : public Trial {
 
 // Runs `test` as a section for each of the strategies that each kind has.
 void on_each(const Kinds& kinds, const Words& strategies, const std::function<void(AnyTrial&)>& test);
+
+// A table of the numbers n from 1.
+[[nodiscard]] std::string numbers(int count);
 
 // A file sink of that name, which writes to NAME.jsonl.
 [[nodiscard]] std::string file_sink(const std::string& name);

@@ -36,11 +36,10 @@ void require_late_apply(AnyTrial& trial, Host& replica, const std::string& pause
   trial.url = replica.reader_url(trial.db());
   trial.settings += "[pipeline.timestamp]\noverlap = '1s'\n";
   const auto has_caught_up = [&] { return select_all(replica, trial.db()) == select_all(trial.host(), trial.db()); };
+  const std::string database =
+      replica.is_postgres() ? "SELECT datname FROM pg_database WHERE datname = '" : "SHOW DATABASES LIKE '";
   REQUIRE(eventually([&] {
-    return replica.session(replica.is_postgres() ? "postgres" : "")
-               ->value(replica.is_postgres() ? "SELECT 1 FROM pg_database WHERE datname = '" + trial.db() + "'"
-                                             : "SHOW DATABASES LIKE '" + trial.db() + "'")
-               .size() > 0;
+    return replica.session(replica.is_postgres() ? "postgres" : "")->value(database + trial.db() + "'") == trial.db();
   }));
   REQUIRE(eventually(has_caught_up));
   CHECK_THAT(trial.begin().err, Contains("is a replica") && Contains("sweep"));

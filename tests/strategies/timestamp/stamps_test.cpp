@@ -68,7 +68,7 @@ TEST_CASE("paging goes through equal stamps by the index, and an idle run reads 
                     "CREATE INDEX i ON t (updated_at, shop, n);"
                     "INSERT INTO t SELECT CASE n % 3 WHEN 0 THEN 'a' WHEN 1 THEN 'B' ELSE 'é' END, n, '2020-02-03 "
                     "04:05:06' FROM {}; {}",
-                    trial.stamp_type(), trial.numbers(rows), trial.host().is_postgres() ? "ANALYZE t" : ""));
+                    trial.stamp_type(), numbers(rows), trial.host().is_postgres() ? "ANALYZE t" : ""));
     const std::int64_t before = counts ? reads(trial) : 0;
     trial.once();
     const std::int64_t between = counts ? reads(trial) : 0;
@@ -194,7 +194,7 @@ TEST_CASE("the sweep finds vanished rows and NULL, back-dated and unchanged stam
                     "10000000000000000 + n, 'x', '2001-02-03 04:05:06', n, "
                     "'2020-01-01 00:00:00' FROM {}",
                     mysql ? " CHARSET latin1" : "", bytes, mysql ? "DATETIME" : trial.stamp_type(), trial.stamp_type(),
-                    std::string(140, 'w'), trial.numbers(900)));
+                    std::string(140, 'w'), numbers(900)));
     trial.begin();
     static_cast<void>(trial.new_events());
     const std::unique_ptr<Process> process = trial.start_running();

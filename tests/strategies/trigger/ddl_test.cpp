@@ -24,14 +24,14 @@ Words unlogged_changes(const AnyTrial& trial) {
         swap + "DROP TABLE items; ALTER TABLE fresh RENAME TO items"};
   }
   if (trial.host().is_postgres()) {
+    const std::string more = "CREATE TABLE more AS SELECT 25 id; ALTER TABLE more ALTER id SET NOT NULL;";
     return {
         "ALTER TABLE items ALTER version TYPE int USING version + 100",
         "ALTER TABLE items ALTER version TYPE text USING 'v' || version; UPDATE items SET version = 'abc' WHERE id = 1",
         "ALTER TABLE items DISABLE TRIGGER ALL; UPDATE items SET note = 'off'; ALTER TABLE items ENABLE TRIGGER ALL",
         "TRUNCATE low",
         "DROP TABLE high",
-        "CREATE TABLE more AS SELECT 25 id; ALTER TABLE more ALTER id SET NOT NULL; ALTER TABLE parts ATTACH PARTITION "
-        "more FOR VALUES FROM (20) TO (30)",
+        more + "ALTER TABLE parts ATTACH PARTITION more FOR VALUES FROM (20) TO (30)",
         "ALTER TYPE mood RENAME VALUE 'calm' TO 'still'",
         swap + "ALTER TABLE items RENAME TO gone; ALTER TABLE fresh RENAME TO items; DROP TABLE gone"};
   }
