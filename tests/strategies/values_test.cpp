@@ -135,10 +135,11 @@ std::string sequences(const std::string& charset, const std::string& prefix, int
   const std::string code =
       fmt::format("UNHEX(CONCAT('{}', {}LPAD(HEX(b.n), 2, '0')))", prefix, bytes == 2 ? "HEX(a.n), " : "");
   return fmt::format(
-      "INSERT INTO t_{0} (v) SELECT CONVERT(GROUP_CONCAT({1} SEPARATOR '') USING {0}) FROM bytes a, bytes b "
+      "INSERT INTO t_{0} SELECT 0x{3}0{4} * 256 + a.n, CONVERT(GROUP_CONCAT({1} ORDER BY b.n SEPARATOR '') USING {0}) "
+      "FROM bytes a, bytes b "
       "WHERE a.n {2} AND CHAR_LENGTH(CONVERT({1} USING {0})) = 1 AND HEX(CONVERT({1} USING {0})) = HEX({1}) GROUP BY "
       "a.n;\n",
-      charset, code, bytes == 2 ? ">= 128" : "= 0");
+      charset, code, bytes == 2 ? ">= 128" : "= 0", prefix, bytes);
 }
 
 }  // namespace
@@ -247,8 +248,8 @@ TEST_CASE("every character of every character set is converted as the server con
          server.connect()->query("SELECT character_set_name, maxlen FROM information_schema.character_sets").rows) {
       const std::string& charset = row[0];
       if (charset == "binary") continue;
-      setup += fmt::format("CREATE TABLE t_{0} (id INT AUTO_INCREMENT PRIMARY KEY, v TEXT CHARSET {0});", charset);
-      inserts += fmt::format("INSERT INTO t_{} (v) VALUES ('plain'), ('é ß Ж 語 한 € 🙂');\n", charset);
+      setup += fmt::format("CREATE TABLE t_{0} (id BIGINT PRIMARY KEY, v TEXT CHARSET {0});", charset);
+      inserts += fmt::format("INSERT INTO t_{} VALUES (1, 'plain'), (2, 'é ß Ж 語 한 € 🙂');\n", charset);
       // 5.7 passes an ascii column's high bytes on unconverted, so it gives no text to compare with.
       if (charset.starts_with("utf") || charset == "ucs2" || charset == "ascii") continue;
       inserts += sequences(charset, "", 1);
