@@ -1,5 +1,6 @@
 #include "tests/support/servers.h"
 
+#include <algorithm>
 #include <catch2/catch.hpp>
 #include <iostream>
 #include <map>
@@ -20,7 +21,11 @@ std::map<std::string, int>& skips() {
 }  // namespace
 
 void for_each_installed(const Kinds& kinds, const std::function<void(const std::string&)>& test) {
+  // These two run the same code of ours as mysql84 does.
+  const bool is_brief =
+      !harness::environment("TAILRACE_FEWER_SERVERS").empty() && std::ranges::count(kinds, "mysql84") > 0;
   for (const std::string& kind : kinds) {
+    if (is_brief && (kind == "mysql80" || kind == "mysql9")) continue;
     DYNAMIC_SECTION(kind) {
       const std::string why = Host::why_missing(kind);
       if (why.empty()) {
