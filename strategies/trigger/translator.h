@@ -32,8 +32,12 @@ class Translator {
   // Changes to the table may have been missed.
   void note_gap(polling::Watched& table, const std::string& reason);
 
-  // Of its triggers, when they were last found sound.
-  [[nodiscard]] unsigned generation_of(polling::Watched& table) { return track_of(table).generation; }
+  // Of its triggers, when they were last found sound. 0 while a gap is being dealt with, which may have brought new
+  // ones.
+  [[nodiscard]] unsigned generation_of(polling::Watched& table) {
+    const Track& track = track_of(table);
+    return track.has_told_gap ? 0 : track.generation;
+  }
 
   // The piece shows that a table may have changed since the last look.
   [[nodiscard]] bool is_surprised_by(const sql::ShadowPiece& piece, Arena& arena);
