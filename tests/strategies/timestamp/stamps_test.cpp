@@ -16,7 +16,8 @@ using timestamp::StampFormat;
 
 Micros at(const char* time) { return parse_time(time).value_or(0) * 1000; }
 
-// How many rows and index entries the whole server has read.
+// How many rows and index entries of the trial's tables the server has read. Its global counters would also count the
+// catalog, which grows with what other tests leave behind.
 std::int64_t reads(const AnyTrial& trial) {
   if (trial.host().is_postgres()) {
     // A backend reports as it ends.
@@ -25,7 +26,14 @@ std::int64_t reads(const AnyTrial& trial) {
     return sql::number_of(trial.value(
         "SELECT seq_tup_read + (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes) FROM pg_stat_user_tables"));
   }
-  return sql::number_of(trial.host().session("")->query("SHOW GLOBAL STATUS LIKE 'Handler_read_next'").field("Value"));
+  if (trial.host().is_mariadb()) {
+    trial.sql("SET GLOBAL userstat = ON");
+    return sql::number_of(trial.value(
+        "SELECT COALESCE(SUM(rows_read), 0) FROM information_schema.table_statistics WHERE table_schema = DATABASE()"));
+  }
+  return sql::number_of(
+      trial.value("SELECT COALESCE(SUM(count_fetch), 0) FROM performance_schema.table_io_waits_summary_by_table "
+                  "WHERE object_schema = DATABASE()"));
 }
 
 }  // namespace
@@ -79,7 +87,7 @@ TEST_CASE("paging goes through equal stamps by the index, and an idle run reads 
     trial.require_replay(events);
     if (!counts) return;
     CHECK((between - before >= rows - 100 && between - before < rows * 3 / 2));
-    CHECK(after - between < 1000);
+    CHECK(after - between < 100);
   });
 }
 
