@@ -1,4 +1,5 @@
-add_executable(tailrace_bench log.cpp main.cpp measure.cpp timestamp.cpp trigger.cpp)
+add_executable(tailrace_bench)
+tailrace_add_sources(tailrace_bench)
 tailrace_expose_headers(tailrace_bench)
 target_link_libraries(tailrace_bench PRIVATE tailrace_harness)
 target_compile_definitions(tailrace_bench PRIVATE

@@ -14,7 +14,6 @@ namespace {
 namespace fs = std::filesystem;
 using harness::Server;
 
-constexpr int rounds = 5;
 constexpr double wanted_speedup = 3;
 constexpr std::uint64_t memory_limit = 64U << 20U;
 

@@ -11,6 +11,9 @@
 // What the benchmarks share. docs/performance.md has their methods.
 namespace tailrace::bench {
 
+// Each figure is the median of this many.
+constexpr int rounds = 5;
+
 using Command = std::vector<std::string>;
 
 struct Sample {

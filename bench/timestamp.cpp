@@ -11,8 +11,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int rounds = 5;
-
 // Rows and index entries of the table that the server has read.
 std::int64_t reads(const Rig& rig, const std::string& db, std::string_view table) {
   return sql::number_of(

@@ -12,8 +12,6 @@
 namespace tailrace::bench {
 namespace {
 
-constexpr int rounds = 5;
-
 class Bench {
  public:
   explicit Bench(const Rig& rig) : rig_(rig), db_(rig.new_database()) { run(tailrace({"--once", "--install"})); }

@@ -69,7 +69,8 @@ bool operator==(const TableStates& a, const TableStates& b) {
 }
 
 bool Position::same_point(const Position& other) const {
-  return mark && other.mark && mark->same_point(*other.mark) && partial == other.partial && tables == other.tables;
+  return mark && other.mark && mark->same_point(*other.mark) && partial == other.partial && tables == other.tables &&
+         notes == other.notes;
 }
 
 }  // namespace tailrace

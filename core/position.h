@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/notes.h"
 #include "core/table.h"
 
 namespace tailrace {
@@ -94,6 +95,10 @@ struct Position {
   std::string strategy;
   std::optional<Mark> mark;  // Empty after a reset, until the next run.
   TableStates tables;
+  Notes notes;  // What else the source needs in order to go on.
+  // What the source has learned on its way here. With less of it a reader reports more unlogged changes, and is never
+  // wrong, so sinks whose histories differ may share one.
+  Notes history;
   std::optional<Partial> partial;
 
   [[nodiscard]] bool at_boundary() const { return !partial; }

@@ -1,4 +1,4 @@
-tailrace_layer(engine advice.cpp changes.cpp config.cpp engine.cpp inspect.cpp installation.cpp polling_config.cpp positions.cpp run.cpp section.cpp wiring.cpp)
+tailrace_layer(engine)
 target_link_libraries(tailrace_engine
   PUBLIC tailrace_core
   PRIVATE tailrace_log tailrace_sinks tailrace_timestamp tailrace_trigger tailrace_watermark tomlplusplus::tomlplusplus)

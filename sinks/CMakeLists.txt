@@ -1,2 +1,2 @@
-tailrace_layer(sinks callback_sink.cpp file_sink.cpp json.cpp json_encoder.cpp stream_sink.cpp)
+tailrace_layer(sinks)
 target_link_libraries(tailrace_sinks PUBLIC tailrace_core)

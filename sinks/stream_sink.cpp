@@ -15,7 +15,7 @@
 namespace tailrace {
 namespace {
 
-constexpr std::size_t flush_bytes = 64 << 10U;
+constexpr std::size_t write_bytes = 64 << 10U;
 
 constexpr auto reader_patience = std::chrono::seconds(2);
 
@@ -44,7 +44,7 @@ std::string StreamSink::open(const std::string& /*receipt*/) {
 void StreamSink::write(std::span<const Record> records, std::uint64_t first_seq) {
   for (const Record& record : records) {
     encoder_->encode(record, first_seq++, buffer_);
-    if (buffer_.size() >= flush_bytes) flush();
+    if (buffer_.size() >= write_bytes) flush();
   }
   flush();
 }

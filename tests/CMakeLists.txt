@@ -1,35 +1,7 @@
 find_package(Catch2 2 REQUIRED)
 
-add_executable(tailrace_tests
-  cli/commands_test.cpp
-  cli/init_test.cpp
-  cli/run_test.cpp
-  core/pipeline_test.cpp
-  core/text_test.cpp
-  engine/config_test.cpp
-  engine/library_test.cpp
-  sinks/sinks_test.cpp
-  sql/connection_test.cpp
-  strategies/log/mysql/check_test.cpp
-  strategies/log/mysql/ddl_test.cpp
-  strategies/log/mysql/parsers_test.cpp
-  strategies/log/mysql/position_test.cpp
-  strategies/log/mysql/snapshot_test.cpp
-  strategies/conformance_test.cpp
-  strategies/values_test.cpp
-  strategies/timestamp/bound_test.cpp
-  strategies/timestamp/stamps_test.cpp
-  strategies/trigger/changes_test.cpp
-  strategies/trigger/ddl_test.cpp
-  strategies/trigger/install_test.cpp
-  support/main.cpp
-  support/oracle.cpp
-  support/portable.cpp
-  support/replay.cpp
-  support/servers.cpp
-  support/trial.cpp
-  watermark/guard_test.cpp
-  watermark/store_test.cpp)
+add_executable(tailrace_tests)
+tailrace_add_sources(tailrace_tests EXCEPT "^harness/")
 tailrace_expose_headers(tailrace_tests)
 target_link_libraries(tailrace_tests PRIVATE
   tailrace_engine tailrace_harness tailrace_log tailrace_sinks tailrace_timestamp tailrace_watermark
@@ -39,4 +11,10 @@ target_compile_definitions(tailrace_tests PRIVATE
 # Optimizing the tests' own code would cost more time than it saves.
 target_compile_options(tailrace_tests PRIVATE -O0)
 set_source_files_properties(support/oracle.cpp support/replay.cpp PROPERTIES COMPILE_OPTIONS -O2)
+# These hold Catch2's own code, or are compiled with other options.
+set_source_files_properties(support/main.cpp support/oracle.cpp support/replay.cpp
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON)
+if(NOT CMAKE_UNITY_BUILD)
+  target_precompile_headers(tailrace_tests PRIVATE ${tailrace_common_headers} <catch2/catch.hpp>)
+endif()
 add_dependencies(tailrace_tests tailrace)

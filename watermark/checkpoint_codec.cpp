@@ -85,6 +85,7 @@ std::string encode(const Checkpoint& checkpoint) {
   return dump({{"strategy", position.strategy},
                {"mark", position.mark ? to_json(*position.mark) : Json()},
                {"tables", position.tables.entries().size()},
+               {"notes", position.notes.entries().size() + position.history.entries().size()},
                {"seq_limit", checkpoint.seq_limit},
                {"receipt", checkpoint.receipt},
                {"filter", checkpoint.filter},
@@ -100,7 +101,8 @@ Head decode_head(std::string_view text) {
                            .filter = json.at("filter").get<std::vector<std::string>>(),
                            .error = json.at("error"),
                            .saved_ms = json.at("saved_ms")},
-            .tables = json.at("tables")};
+            .tables = json.at("tables"),
+            .notes = json.at("notes")};
   if (!json.at("mark").is_null()) head.checkpoint.position.mark = mark_from(json["mark"]);
   return head;
 }

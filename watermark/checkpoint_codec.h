@@ -9,12 +9,13 @@
 // The stored form of checkpoints, which docs/state.md describes. Decoding throws std::exception on malformed text.
 namespace tailrace::codec {
 
-// Without the tables, which are stored one to a row so that a save writes only those that changed.
+// Without the tables and notes, which are stored one to a row so that a save writes only those that changed.
 [[nodiscard]] std::string encode(const Checkpoint& checkpoint);
 
 struct Head {
   Checkpoint checkpoint;
   std::size_t tables = 0;  // How many rows of tables belong to it.
+  std::size_t notes = 0;   // And how many of notes, those of the history included.
 };
 
 [[nodiscard]] Head decode_head(std::string_view text);

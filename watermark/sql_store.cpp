@@ -13,6 +13,10 @@
 namespace tailrace {
 namespace {
 
+// The letters that stand before a stored note's name.
+constexpr char needed_note = 'n';
+constexpr char history_note = 'h';
+
 template <typename Decode>
 auto decoded(const std::string& body, Decode decode) {
   try {
@@ -40,19 +44,26 @@ class SqlStore final : public PositionStore {
     db_->transact([&] {
       db_->put("_tailrace_positions", "pipeline, sink", "body, checksum",
                fmt::format("({}, {})", names(id), summed(id, codec::encode(checkpoint))));
-      if (!written) remove("_tailrace_tables", id);
-      write_tables(id, written ? written.mapped() : TableStates(), checkpoint.position.tables);
+      if (!written) {
+        for (const char* table : {"_tailrace_tables", "_tailrace_position_notes"}) remove(table, id);
+      }
+      const Position before = written ? written.mapped() : Position();
+      write_tables(id, before.tables, checkpoint.position.tables);
+      write_notes(id, needed_note, before.notes, checkpoint.position.notes);
+      write_notes(id, history_note, before.history, checkpoint.position.history);
       for (const SnapshotRequest& request : granted)
         db_->execute(fmt::format("DELETE FROM _tailrace_requests WHERE id = {}", request.id));
     });
-    written_[id] = checkpoint.position.tables;
+    written_[id] = checkpoint.position;
   }
 
   void drop(const SinkId& id) override {
     const std::scoped_lock lock(mutex_);
     written_.erase(id);
     db_->transact([&] {
-      for (const char* table : {"_tailrace_positions", "_tailrace_tables", "_tailrace_requests"}) remove(table, id);
+      for (const char* table :
+           {"_tailrace_positions", "_tailrace_tables", "_tailrace_position_notes", "_tailrace_requests"})
+        remove(table, id);
     });
   }
 
@@ -155,7 +166,34 @@ class SqlStore final : public PositionStore {
     for (const auto& row : bodies("_tailrace_tables", id)) tables.push_back(decoded(row[0], codec::decode_table));
     if (tables.size() != head.tables) throw Damage("the state of a table is missing");
     head.checkpoint.position.tables = TableStates(std::move(tables));
+    if (read_notes(id, head.checkpoint.position) != head.notes) throw Damage("a note is missing");
     return std::move(head.checkpoint);
+  }
+
+  // Returns how many there are.
+  std::size_t read_notes(const SinkId& id, Position& position) {
+    const StoreDatabase::Rows rows = db_->select(
+        fmt::format("SELECT name, body, checksum FROM _tailrace_position_notes WHERE {} ORDER BY name", is_of(id)), 3);
+    for (const auto& row : rows) {
+      require_checksum(id, row[0] + row[1], row[2]);
+      (row[0].starts_with(history_note) ? position.history : position.notes).put(row[0].substr(1), row[1]);
+    }
+    return rows.size();
+  }
+
+  void write_notes(const SinkId& id, char kind, const Notes& before, const Notes& after) {
+    if (after.is_copy_of(before)) return;
+    for (const Notes::Entry& note : before.entries()) {
+      if (after.find(note->name)) continue;
+      db_->execute(fmt::format("DELETE FROM _tailrace_position_notes WHERE {} AND name = {}", is_of(id),
+                               db_->literal(kind + note->name)));
+    }
+    for (const Notes::Entry& note : after.entries()) {
+      if (before.find(note->name) == note) continue;
+      db_->put("_tailrace_position_notes", "pipeline, sink, name", "body, checksum",
+               fmt::format("({}, {}, {}, '{}')", names(id), db_->literal(kind + note->name), db_->literal(note->text),
+                           checksum_of(id, kind + note->name + note->text)));
+    }
   }
 
   void write_tables(const SinkId& id, const TableStates& before, const TableStates& after) {
@@ -179,7 +217,7 @@ class SqlStore final : public PositionStore {
 
   const std::unique_ptr<StoreDatabase> db_;
   std::mutex mutex_;
-  std::map<SinkId, TableStates> written_;  // The tables as this object last saved them.
+  std::map<SinkId, Position> written_;  // As this object last saved them.
 };
 
 std::unique_ptr<PositionStore> opened(const StorePlace& place, bool create) {

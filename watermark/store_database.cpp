@@ -70,24 +70,27 @@ std::vector<std::string> StoreDatabase::schema() const {
        {"TEXT", "TEXT", "TEXT", "BLOB", ""}}};
   const Words& words = all.at(static_cast<std::size_t>(kind_));
   std::vector<std::string> statements;
-  for (const char* table : {"meta (name {long_name} NOT NULL PRIMARY KEY, value {text} NOT NULL)",
-                            "positions (pipeline {name} NOT NULL, sink {name} NOT NULL, body {text} NOT NULL, checksum "
-                            "{name} NOT NULL, PRIMARY KEY (pipeline, sink))",
-                            "tables (pipeline {name} NOT NULL, sink {name} NOT NULL, name {long_name} NOT NULL, body "
-                            "{text} NOT NULL, checksum {name} NOT NULL, "
-                            "PRIMARY KEY (pipeline, sink, name))",
-                            "requests (id BIGINT NOT NULL PRIMARY KEY, pipeline {name} NOT NULL, sink {name} NOT NULL, "
-                            "name {long_name} NOT NULL)",
-                            "claims (pipeline {name} NOT NULL, server {long_name} NOT NULL, name {long_name} NOT NULL, "
-                            "strategy {name} NOT NULL, PRIMARY KEY (pipeline, server, name))",
-                            "notes (pipeline {name} NOT NULL, name {long_name} NOT NULL, body {bytes} NOT NULL, "
-                            "checksum {name} NOT NULL, PRIMARY KEY (pipeline, name))",
-                            "outbox (pipeline {name} NOT NULL, items BIGINT NOT NULL, part BIGINT NOT NULL, bytes "
-                            "BIGINT NOT NULL, made_ms BIGINT NOT NULL, "
-                            "checksum {name} NOT NULL, body {bytes} NOT NULL, PRIMARY KEY (pipeline, items, part))",
-                            "keys (owner BIGINT NOT NULL, idx BIGINT NOT NULL, k {name} NOT NULL, hash BIGINT NOT "
-                            "NULL, stamp BIGINT NOT NULL, whole {text} NOT NULL, "
-                            "PRIMARY KEY (owner, idx, k)){clustered}"}) {
+  for (const char* table :
+       {"meta (name {long_name} NOT NULL PRIMARY KEY, value {text} NOT NULL)",
+        "positions (pipeline {name} NOT NULL, sink {name} NOT NULL, body {text} NOT NULL, checksum "
+        "{name} NOT NULL, PRIMARY KEY (pipeline, sink))",
+        "tables (pipeline {name} NOT NULL, sink {name} NOT NULL, name {long_name} NOT NULL, body "
+        "{text} NOT NULL, checksum {name} NOT NULL, "
+        "PRIMARY KEY (pipeline, sink, name))",
+        "position_notes (pipeline {name} NOT NULL, sink {name} NOT NULL, name {long_name} NOT NULL, "
+        "body {text} NOT NULL, checksum {name} NOT NULL, PRIMARY KEY (pipeline, sink, name))",
+        "requests (id BIGINT NOT NULL PRIMARY KEY, pipeline {name} NOT NULL, sink {name} NOT NULL, "
+        "name {long_name} NOT NULL)",
+        "claims (pipeline {name} NOT NULL, server {long_name} NOT NULL, name {long_name} NOT NULL, "
+        "strategy {name} NOT NULL, PRIMARY KEY (pipeline, server, name))",
+        "notes (pipeline {name} NOT NULL, name {long_name} NOT NULL, body {bytes} NOT NULL, "
+        "checksum {name} NOT NULL, PRIMARY KEY (pipeline, name))",
+        "outbox (pipeline {name} NOT NULL, items BIGINT NOT NULL, part BIGINT NOT NULL, bytes "
+        "BIGINT NOT NULL, made_ms BIGINT NOT NULL, "
+        "checksum {name} NOT NULL, body {bytes} NOT NULL, PRIMARY KEY (pipeline, items, part))",
+        "keys (owner BIGINT NOT NULL, idx BIGINT NOT NULL, k {name} NOT NULL, hash BIGINT NOT "
+        "NULL, stamp BIGINT NOT NULL, whole {text} NOT NULL, "
+        "PRIMARY KEY (owner, idx, k)){clustered}"}) {
     statements.push_back("CREATE TABLE IF NOT EXISTS _tailrace_" +
                          fmt::format(fmt::runtime(table), fmt::arg("name", words.name),
                                      fmt::arg("long_name", words.long_name), fmt::arg("text", words.text),

@@ -1,2 +1,2 @@
-tailrace_layer(timestamp scanner.cpp settings.cpp stamp_format.cpp stamped_table.cpp sweep.cpp timestamp_strategy.cpp tracker.cpp)
+tailrace_layer(timestamp)
 target_link_libraries(tailrace_timestamp PUBLIC tailrace_polling PRIVATE ${CCTZ})

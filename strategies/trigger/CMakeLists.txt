@@ -1,2 +1,2 @@
-tailrace_layer(trigger doubts.cpp installer.cpp sequencer.cpp translator.cpp trigger_strategy.cpp)
+tailrace_layer(trigger)
 target_link_libraries(tailrace_trigger PUBLIC tailrace_polling)

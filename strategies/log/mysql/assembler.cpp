@@ -41,10 +41,10 @@ std::pair<RowPlan::Image, RowPlan::Image> take_row(Bytes& in, const RowsEvent& e
 
 }  // namespace
 
-Assembler::Assembler(const Capture& capture, BinlogServer& server, LogReader& reader, TableLedger& ledger,
+Assembler::Assembler(const Capture& capture, Dialect& dialect, LogReader& reader, TableLedger& ledger,
                      SchemaTracker& schema, std::optional<Partial> resume)
     : capture_(capture),
-      server_(server),
+      dialect_(dialect),
       reader_(reader),
       ledger_(ledger),
       schema_(schema),
@@ -93,7 +93,7 @@ TableLedger::Cause Assembler::cause(Batch& batch, std::string_view sql) {
 
 void Assembler::statement(Batch& batch) {
   ++steps_;
-  const Statement parsed = server_.statement_of(reader_.query());
+  const Statement parsed = dialect_.statement_of(reader_.query());
   if (parsed.kind == Statement::Kind::savepoint) {
     savepoints_.emplace_back(parsed.names.front(), Savepoint{.records = batch.records.size(), .batches = batches_});
   } else if (parsed.kind == Statement::Kind::rollback_to) {
@@ -105,18 +105,12 @@ void Assembler::statement(Batch& batch) {
         "pipeline first started, its changes are not delivered",
         capture_.pipeline);
   } else if (parsed.kind != Statement::Kind::other && !is_repeat()) {
-    const std::string sql = server_.text_of(reader_.query());
-    schema_.apply(parsed, (reader_.event().flags & Event::uses_temporary_table) != 0, cause(batch, sql));
+    schema_.apply(parsed, cause(batch));
   }
 }
 
 Assembler::Savepoint Assembler::savepoint_named(const std::string& name) {
-  // The server ignores case and accents.
-  const auto is_it = [&](const auto& entry) {
-    if (is_ascii(name) && is_ascii(entry.first)) return equal_ignoring_case(name, entry.first);
-    return server_.session().value(fmt::format("SELECT {} COLLATE utf8mb4_general_ci = {}", quote_text(name),
-                                               quote_text(entry.first))) == "1";
-  };
+  const auto is_it = [&](const auto& entry) { return dialect_.is_same_savepoint(name, entry.first); };
   const auto found = std::ranges::find_if(savepoints_.rbegin(), savepoints_.rend(), is_it);
   // MySQL does not log a savepoint that comes before the transaction's first change.
   return found == savepoints_.rend() ? Savepoint{.records = first_record_} : found->second;
@@ -140,10 +134,10 @@ void Assembler::table_map() {
   Mapping& mapping = mappings_[map.table_id];
   if (mapping.body == reader_.event().body) return;
   mapping = {.body = std::string(reader_.event().body)};
-  const TableName name{.db = server_.catalog().fold(map.database), .table = server_.catalog().fold(map.table)};
+  const TableName name = dialect_.fold(map.database, map.table);
   if (!schema_.captures(name)) return;
   mapping.wire = map.columns();
-  if (server_.session().is_mariadb() && is_sequence(mapping.wire) && !ledger_.find(name)) return;
+  if (dialect_.is_mariadb() && is_sequence(mapping.wire) && !ledger_.find(name)) return;
   const std::uint64_t seed = hash64(name.table, hash64(name.db, hash64(capture_.pipeline)));
   mapping.tally = &tallies_.try_emplace(name, Tally{.name = name, .seed = seed}).first->second;
 }
@@ -189,32 +183,19 @@ bool Assembler::ready(Mapping& mapping, Batch& batch) {
   const TableName& name = mapping.tally->name;
   if (!mapping.state || mapping.looked_up_in != ledger_version()) {
     mapping.state = ledger_.find(name);
-    if (!mapping.state || !mapping.state->shape) find_shape(mapping, batch);
+    if (!mapping.state || !mapping.shape || mapping.state->shape != mapping.shape)
+      mapping.state = schema_.meet(name, TableMapEvent::parse({.body = mapping.body}), cause(batch));
     mapping.looked_up_in = ledger_version();
   }
   if (!mapping.state || !TableLedger::flows(*mapping.state)) return false;
   if (mapping.shape == mapping.state->shape) return true;
   const Table& shape = *mapping.state->shape;
   mapping.plan = mapping.wire
-                     ? RowPlan::compile(shape, ledger_.shown(*mapping.state), *mapping.wire, server_.spelling())
+                     ? RowPlan::compile(shape, ledger_.shown(*mapping.state), *mapping.wire, dialect_.spelling())
                      : nullptr;
-  mapping.shape = mapping.plan ? mapping.state->shape : nullptr;
-  if (!mapping.plan) ledger_.lose_track(name, "its rows in the log do not have the columns that it is known to have");
-  return mapping.plan != nullptr;
-}
-
-void Assembler::find_shape(Mapping& mapping, Batch& batch) {
-  const TableName& name = mapping.tally->name;
-  const TableStates::Entry before = mapping.state;
-  if (before && before->phase == Phase::invalid) return;
-  schema_.describe(std::array{name}, cause(batch));
-  mapping.state = ledger_.find(name);
-  if (!mapping.state || !mapping.state->shape) {
-    ledger_.lose_track(name, "it has been altered or dropped since these rows, so their columns are not known");
-  } else if (!before) {
-    report(*mapping.tally, "the table appeared without a CREATE TABLE in the log", batch);
-  }
-  mapping.state = ledger_.find(name);
+  mapping.shape = mapping.state->shape;
+  if (!mapping.plan) throw Error(ErrorKind::bug, "a table map that agrees with its table cannot be decoded");
+  return true;
 }
 
 void Assembler::decode(const RowsEvent& event, Mapping& mapping, Batch& batch) {

@@ -10,10 +10,10 @@
 
 #include "core/batch.h"
 #include "core/table_ledger.h"
+#include "strategies/log/mysql/dialect.h"
 #include "strategies/log/mysql/log_reader.h"
 #include "strategies/log/mysql/row_plan.h"
 #include "strategies/log/mysql/schema_tracker.h"
-#include "strategies/log/mysql/server.h"
 
 namespace tailrace::mysql {
 
@@ -24,7 +24,7 @@ namespace tailrace::mysql {
 class Assembler {
  public:
   // `resume` is the part of the first transaction that an earlier reader has delivered.
-  Assembler(const Capture& capture, BinlogServer& server, LogReader& reader, TableLedger& ledger, SchemaTracker& schema,
+  Assembler(const Capture& capture, Dialect& dialect, LogReader& reader, TableLedger& ledger, SchemaTracker& schema,
             std::optional<Partial> resume);
 
   void begin(const Batch& batch);
@@ -73,13 +73,12 @@ class Assembler {
   [[nodiscard]] std::uint64_t ledger_version();
   [[nodiscard]] Savepoint savepoint_named(const std::string& name);
   [[nodiscard]] bool ready(Mapping& mapping, Batch& batch);
-  void find_shape(Mapping& mapping, Batch& batch);
   void decode(const RowsEvent& event, Mapping& mapping, Batch& batch);
   void report(Tally& tally, const std::string& reason, Batch& batch);
   void undo(Batch& batch, Savepoint savepoint);
 
   const Capture& capture_;
-  BinlogServer& server_;
+  Dialect& dialect_;
   LogReader& reader_;
   TableLedger& ledger_;
   SchemaTracker& schema_;

@@ -53,12 +53,13 @@ class Stream {
         strategy_(position.strategy),
         reader_(server.read_from(mark)),
         ledger_(capture, position.tables),
-        schema_(capture, server, *reader_, ledger_),
-        assembler_(capture, server, *reader_, ledger_, schema_, position.partial),
+        schema_(capture, server, *reader_, ledger_, position.history),
+        assembler_(capture, server.dialect(), *reader_, ledger_, schema_, position.partial),
         snapshotter_(server, *reader_, ledger_, schema_, assembler_),
         catch_up_(server.files(), mark.server == server.identity() ? LogOffset::of(mark) : LogOffset()),
         partial_(position.partial),
-        settled_tables_(position.tables) {}
+        settled_tables_(position.tables),
+        settled_history_(position.history) {}
 
   bool poll(Batch& batch, Deadline deadline) {
     if (failure_) throw Error(*failure_);
@@ -72,7 +73,11 @@ class Stream {
       batch.records.resize(settled_records_);
     }
     if (!moved_) return false;
-    batch.end = {.strategy = strategy_, .mark = reader_->mark(), .tables = settled_tables_, .partial = partial_};
+    batch.end = {.strategy = strategy_,
+                 .mark = reader_->mark(),
+                 .tables = settled_tables_,
+                 .history = settled_history_,
+                 .partial = partial_};
     if (!batch.progress) batch.progress = catch_up_.progress(reader_->cursor());
     return true;
   }
@@ -142,12 +147,15 @@ class Stream {
     snapshotter_.observe(std::span(batch.records).subspan(settled_records_));
     settled_records_ = batch.records.size();
     if (!settled_tables_.is_copy_of(ledger_.states())) settled_tables_ = ledger_.states();
+    if (!settled_history_.is_copy_of(schema_.history())) settled_history_ = schema_.history();
     moved_ = true;
   }
 
   void settle_own_work(const Batch& batch) {
-    moved_ |= batch.records.size() > settled_records_ || !settled_tables_.is_copy_of(ledger_.states());
+    moved_ |= batch.records.size() > settled_records_ || !settled_tables_.is_copy_of(ledger_.states()) ||
+              !settled_history_.is_copy_of(schema_.history());
     settled_records_ = batch.records.size();
+    settled_history_ = schema_.history();
     settled_tables_ = ledger_.states();
   }
 
@@ -165,6 +173,7 @@ class Stream {
   // What the batch may be handed over with, should the next step fail.
   std::optional<Partial> partial_;
   TableStates settled_tables_;
+  Notes settled_history_;
   std::size_t settled_records_ = 0;
   bool moved_ = false;
 };

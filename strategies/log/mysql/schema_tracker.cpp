@@ -123,7 +123,7 @@ void SchemaTracker::search_ahead() {
   const std::unique_ptr<LogReader> ahead = server_.read_from(from);
   while (ahead->in_transaction() || ahead->cursor() < LogOffset::of(end)) {
     if (ahead->next(Deadline::max()) != LogReader::Step::statement) continue;
-    const Statement statement = server_.statement_of(ahead->query());
+    const Statement statement = server_.dialect().statement_of(ahead->query());
     if (statement.kind == Kind::drop_database) last_ddl_[{.db = statement.names.front()}] = ahead->cursor();
     if (!sets_shape(statement.kind)) continue;
     for (const TableName& name : statement.tables) {
@@ -133,7 +133,29 @@ void SchemaTracker::search_ahead() {
   searched_ = ahead->mark();
 }
 
-void SchemaTracker::apply(const Statement& statement, bool may_be_temporary, const TableLedger::Cause& cause) {
+TableStates::Entry SchemaTracker::meet(const TableName& name, const TableMapEvent& map,
+                                       const TableLedger::Cause& cause) {
+  const TableStates::Entry before = ledger_.find(name);
+  if (!before || (!before->shape && before->phase != Phase::invalid)) {
+    describe(std::array{name}, cause);
+    if (const TableStates::Entry state = ledger_.find(name); !state || !state->shape) {
+      ledger_.lose_track(name, "it has been altered or dropped since these rows, so their columns are not known");
+    } else if (!before) {
+      ledger_.unlogged_change(name, "the table appeared without a CREATE TABLE in the log", cause);
+    }
+  }
+  if (const TableStates::Entry state = ledger_.find(name); state && TableLedger::flows(*state)) {
+    const auto wire = map.columns();
+    if (!wire || !RowPlan::compile(*state->shape, ledger_.shown(*state), *wire, server_.dialect().spelling()))
+      ledger_.lose_track(name, "its rows in the log do not have the columns that it is known to have");
+  }
+  return ledger_.find(name);
+}
+
+void SchemaTracker::apply(const Statement& statement, const TableLedger::Cause& bare_cause) {
+  const bool may_be_temporary = (reader_.event().flags & Event::uses_temporary_table) != 0;
+  const std::string sql = server_.dialect().text_of(reader_.query());
+  const TableLedger::Cause cause{.batch = bare_cause.batch, .origin = bare_cause.origin, .sql = sql};
   if (statement.kind == Kind::drop_database) {
     for (const TableStates states = ledger_.states(); const TableStates::Entry& state : states.entries()) {
       if (state->name.db == statement.names.front()) ledger_.remove(state->name, cause);

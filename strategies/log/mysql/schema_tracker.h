@@ -21,8 +21,9 @@ namespace tailrace::mysql {
 // Once known, a shape is saved with the position. DDL that could change it is not followed: it loses the table.
 class SchemaTracker {
  public:
-  SchemaTracker(const Capture& capture, BinlogServer& server, const LogReader& reader, TableLedger& ledger)
-      : capture_(capture), server_(server), reader_(reader), ledger_(ledger) {}
+  SchemaTracker(const Capture& capture, BinlogServer& server, const LogReader& reader, TableLedger& ledger,
+                Notes history)
+      : capture_(capture), server_(server), reader_(reader), ledger_(ledger), history_(std::move(history)) {}
 
   [[nodiscard]] bool captures(const TableName& name) const { return is_captured(capture_.tables, name); }
 
@@ -36,7 +37,16 @@ class SchemaTracker {
   // Some DDL between the reader and the log's end may change the table.
   [[nodiscard]] bool changes_ahead(const TableName& name);
 
-  void apply(const Statement& statement, bool may_be_temporary, const TableLedger::Cause& cause);
+  // The statement is the reader's current one.
+  void apply(const Statement& statement, const TableLedger::Cause& cause);
+
+  // Rows of a captured table come under this table map. Returns the table's state; if its changes flow, its shape
+  // agrees with the map.
+  [[nodiscard]] TableStates::Entry meet(const TableName& name, const TableMapEvent& map,
+                                        const TableLedger::Cause& cause);
+
+  // To be saved with the position.
+  [[nodiscard]] const Notes& history() const { return history_; }
 
  private:
   void compare_with_catalog(const std::vector<TablePtr>& shapes);
@@ -48,6 +58,7 @@ class SchemaTracker {
   BinlogServer& server_;
   const LogReader& reader_;
   TableLedger& ledger_;
+  Notes history_;
   std::optional<Mark> searched_;             // How far ahead the log has been searched.
   std::map<TableName, LogOffset> last_ddl_;  // Without a table's name, a database that was dropped.
   bool warned_of_statements_ = false;

@@ -47,12 +47,9 @@ BinlogServer::BinlogServer(Endpoint endpoint, std::stop_token cancel)
       cancel_(std::move(cancel)),
       session_(endpoint_.patient(), cancel_),
       catalog_(session_),
-      spelling_{.charsets = Charsets(Charsets::ask(session_)), .find_label = Labels::ask(session_)},
+      dialect_(session_, catalog_),
       identity_(identity_of(session_)),
-      has_gtids_(session_.is_mariadb() || session_.value("SELECT @@gtid_mode") == "ON") {
-  if (!session_.is_mariadb())
-    spelling_.json.marks_whole_doubles = session_.value("SELECT CAST('2.0' AS JSON)") == "2.0";
-}
+      has_gtids_(session_.is_mariadb() || session_.value("SELECT @@gtid_mode") == "ON") {}
 
 std::unique_ptr<Session> BinlogServer::connect() const { return connect(endpoint_.patient()); }
 
@@ -227,26 +224,6 @@ bool BinlogServer::shows(const Mark& mark, std::uint64_t later) {
   const std::string owned = settings.field("owned");
   in_flight += static_cast<std::uint64_t>(std::ranges::count(owned, '#'));
   return in_flight == 0 || (in_flight <= later && settings.field("ordered") == "1");
-}
-
-std::string BinlogServer::text_of(const QueryEvent& query) {
-  const std::optional<unsigned> collation = query.settings().client_collation;
-  if (is_ascii(query.sql) || !collation) return to_valid_utf8(query.sql);
-  if (!charset_of_collation_.contains(*collation)) {
-    charset_of_collation_[*collation] = session_.value(
-        fmt::format("SELECT character_set_name FROM information_schema.collations WHERE id = {}", *collation));
-  }
-  Arena arena;
-  return to_valid_utf8(spelling_.charsets[charset_of_collation_[*collation]].to_utf8(query.sql, arena));
-}
-
-Statement BinlogServer::statement_of(const QueryEvent& query) {
-  Statement statement = Statement::parse(text_of(query), query.database,
-                                         {.sql_mode = query.settings().sql_mode, .is_mariadb = session_.is_mariadb()});
-  for (TableName& name : statement.tables) name = {.db = catalog_.fold(name.db), .table = catalog_.fold(name.table)};
-  if (statement.kind == Statement::Kind::drop_database)
-    statement.names.front() = catalog_.fold(statement.names.front());
-  return statement;
 }
 
 }  // namespace tailrace::mysql

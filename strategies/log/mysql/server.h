@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <memory>
 #include <stop_token>
 #include <string>
@@ -10,9 +9,8 @@
 #include "core/position.h"
 #include "sql/mysql/catalog.h"
 #include "sql/mysql/session.h"
+#include "strategies/log/mysql/dialect.h"
 #include "strategies/log/mysql/log_reader.h"
-#include "strategies/log/mysql/row_plan.h"
-#include "strategies/log/mysql/statement.h"
 
 namespace tailrace::mysql {
 
@@ -35,7 +33,7 @@ class BinlogServer {
 
   [[nodiscard]] Session& session() { return session_; }
   [[nodiscard]] Catalog& catalog() { return catalog_; }
-  [[nodiscard]] Spelling& spelling() { return spelling_; }
+  [[nodiscard]] Dialect& dialect() { return dialect_; }
   [[nodiscard]] const std::string& identity() const { return identity_; }
   [[nodiscard]] bool has_gtids() const { return has_gtids_; }
 
@@ -68,10 +66,6 @@ class BinlogServer {
   // stood at; the reader has since seen `later` more transactions.
   [[nodiscard]] bool shows(const Mark& mark, std::uint64_t later);
 
-  // A logged statement in UTF-8, and what it does, with names spelled as the catalog spells them.
-  [[nodiscard]] std::string text_of(const QueryEvent& query);
-  [[nodiscard]] Statement statement_of(const QueryEvent& query);
-
  private:
   [[nodiscard]] GtidSet gtid_variable(std::string_view name);
   void require_history(const Mark& mark);
@@ -83,10 +77,9 @@ class BinlogServer {
   const std::stop_token cancel_;
   Session session_;
   Catalog catalog_;
-  Spelling spelling_;
+  Dialect dialect_;
   std::string identity_;
   bool has_gtids_ = false;
-  std::map<unsigned, std::string> charset_of_collation_;
 };
 
 // Where the snapshot of `session`'s transaction stands in MariaDB's log; outside one, what has been committed.

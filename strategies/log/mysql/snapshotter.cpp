@@ -115,7 +115,7 @@ bool Snapshotter::choose_table(Batch& batch) {
     const ProjectionPtr shown = ledger_.shown(*next);
     subject_ = std::make_unique<Subject>(Subject{.shape = next->shape,
                                                  .shown = shown,
-                                                 .scan = {shown, server_.spelling().charsets},
+                                                 .scan = {shown, server_.dialect().spelling().charsets},
                                                  .chunk_rows = first_chunk_rows});
   }
   window_ = std::make_unique<Window>(Window{.state = next,

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "sql/mysql/catalog.h"
+#include "sql/mysql/session.h"
+#include "strategies/log/mysql/event.h"
+#include "strategies/log/mysql/row_plan.h"
+#include "strategies/log/mysql/statement.h"
+
+namespace tailrace::mysql {
+
+// How the server that wrote a log spells names, statements and values. Used by one thread.
+class Dialect {
+ public:
+  // Asks the server, so both must outlive it.
+  Dialect(Session& session, Catalog& catalog);
+
+  [[nodiscard]] bool is_mariadb() const { return session_.is_mariadb(); }
+  [[nodiscard]] Spelling& spelling() { return spelling_; }
+
+  // The one spelling under which the server knows a table.
+  [[nodiscard]] TableName fold(std::string_view database, std::string_view table);
+  [[nodiscard]] bool is_same_savepoint(std::string_view a, std::string_view b);
+
+  // A logged statement in UTF-8, and what it does, with names spelled as the catalog spells them.
+  [[nodiscard]] std::string text_of(const QueryEvent& query);
+  [[nodiscard]] Statement statement_of(const QueryEvent& query);
+
+ private:
+  Session& session_;
+  Catalog& catalog_;
+  Spelling spelling_;
+  std::map<unsigned, std::string> charset_of_collation_;
+};
+
+}  // namespace tailrace::mysql
