@@ -39,8 +39,8 @@ const Origin* Batch::hold(const Origin& origin) {
 }
 
 void Batch::add_notice(Op op, const ProjectionPtr& shown, const Origin& origin, const Notice& notice) {
-  const Notice* kept = new (arena.allocate<Notice>())
-      Notice{.text = arena.copy(notice.text), .table_gone = notice.table_gone, .descents = notice.descents};
+  auto* const kept = new (arena.allocate<Notice>()) Notice(notice);
+  kept->text = arena.copy(notice.text);
   // Several notices may share an origin, but no two of them agree in all of this.
   const std::uint64_t scope = hash64(notice.text, shown->fingerprint + static_cast<std::uint64_t>(op));
   const Origin own = Origin::of({origin.id.data(), origin.id.size()}, scope, origin.tx, origin.ts_ms);

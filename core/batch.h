@@ -38,7 +38,8 @@ struct Descent {
 struct Notice {
   std::string_view text;  // The statement of a `ddl`, or the reason of a `t` or `drift`. May be empty.
   bool table_gone = false;
-  const Descent* descents = nullptr;  // One for each shown column, or null. They lie in the batch.
+  const Descent* descents = nullptr;        // One for each shown column, or null. They lie in the batch.
+  const TableName* renamed_from = nullptr;  // The batch holds it.
 };
 
 // One event. What it points to belongs to its batch.

@@ -64,20 +64,51 @@ void TableLedger::describe(const std::vector<TablePtr>& shapes, const Cause& cau
 }
 
 void TableLedger::alter(const TablePtr& shape, std::span<const Descent> descents, const Cause& cause) {
-  TableState state = copy_of(shape->name);
-  if (state.phase == Phase::reading && state.shape && !state.shape->has_key_of(*shape)) {
+  reshape(copy_of(shape->name), shape, descents, cause, nullptr);
+}
+
+void TableLedger::rename(const TableName& from, const TablePtr& shape, const Cause& cause,
+                         std::span<const Descent> descents) {
+  TableState state = copy_of(from);
+  const TableName* const former = &cause.batch.hold(shown(state))->table.name;
+  // What the ledger has under the new name came from a later look at the source, or from a request to read it again.
+  if (const Phase awaited = copy_of(shape->name).phase; awaited == Phase::requested || awaited == Phase::invalid)
+    state = state.in_phase(Phase::invalid);
+  remove(shape->name, cause);
+  states_.erase(from);
+  projections_.erase(from);
+  state.name = shape->name;
+  const bool is_known = state.announced != 0;
+  reshape(std::move(state), shape, descents, cause, is_known ? former : nullptr);
+}
+
+void TableLedger::reshape(TableState state, const TablePtr& shape, std::span<const Descent> descents,
+                          const Cause& cause, const TableName* renamed_from) {
+  // Without a key, a snapshot would append the rows that have come through changes once more.
+  const bool loses_key = state.phase == Phase::unread && flows(state) && shape->key.empty();
+  if (loses_key || (state.phase == Phase::reading && state.shape && !state.shape->has_key_of(*shape))) {
     state = state.in_phase(Phase::invalid);
   }
+  if (shapes_ == Shapes::whole) state.withheld = capture_.columns.withheld(*shape, state.withheld);
   state.shape = shape;
   const ProjectionPtr& projection = shown(state);
   const std::vector<std::size_t>& origins = projection->origins;
   Descent* kept = nullptr;
-  if (state.announced != 0) {
+  if (state.announced != 0 && !descents.empty()) {
     kept = cause.batch.arena.allocate<Descent>(origins.size());
     std::ranges::transform(origins, kept, [&](std::size_t origin) { return descents[origin]; });
   }
   state.announced = projection->fingerprint;
-  cause.batch.add_notice(Op::ddl, projection, cause.origin, {.text = cause.sql, .descents = kept});
+  cause.batch.add_notice(Op::ddl, projection, cause.origin,
+                         {.text = cause.sql, .descents = kept, .renamed_from = renamed_from});
+  states_.put(std::move(state));
+}
+
+void TableLedger::forget_shape(const TableName& name) {
+  TableState state = copy_of(name);
+  if (state.phase == Phase::reading || (state.phase == Phase::unread && state.announced != 0))
+    state = state.in_phase(Phase::invalid);
+  state.shape = nullptr;
   states_.put(std::move(state));
 }
 

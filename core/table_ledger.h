@@ -45,6 +45,13 @@ class TableLedger {
   // The same for a table that has been altered. `descents` has one for each column of `shape`.
   void alter(const TablePtr& shape, std::span<const Descent> descents, const Cause& cause);
 
+  // The captured table `from` now has the name and the shape of `shape`, and keeps its rows. `descents` is as above, or
+  // empty if the columns are the same.
+  void rename(const TableName& from, const TablePtr& shape, const Cause& cause, std::span<const Descent> descents = {});
+
+  // The table's shape is no longer known, so its changes stop until describe() gives one.
+  void forget_shape(const TableName& name);
+
   // A table has come into being, with rows that no change has told of.
   void appear(const TableName& name);
   // A new, empty table, whose shape describe() will give.
@@ -70,6 +77,8 @@ class TableLedger {
   void invalidate(const TableName& name);
 
  private:
+  void reshape(TableState state, const TablePtr& shape, std::span<const Descent> descents, const Cause& cause,
+               const TableName* renamed_from);
   [[nodiscard]] TableState copy_of(const TableName& name) const;
   [[noreturn]] void stop(const TableName& name, const std::string& what) const;
 

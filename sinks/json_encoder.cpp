@@ -44,7 +44,13 @@ std::string descent_fields(const Descent& descent) {
   return R"(,"fill":)" + std::string(fill.view());
 }
 
-std::string schema_of(const Table& table, const Descent* descents) {
+std::string place_of(const TableName& name) {
+  return fmt::format(R"("db":{}{},"table":{})", json::quote(name.db),
+                     name.schema.empty() ? "" : R"(,"schema":)" + json::quote(name.schema), json::quote(name.table));
+}
+
+std::string schema_of(const Table& table, const Notice& notice) {
+  const Descent* descents = notice.descents;
   std::vector<std::string> key;
   key.reserve(table.key.size());
   for (const KeyPart& part : table.key) key.push_back(json::quote(table.columns[part.column].name));
@@ -55,7 +61,9 @@ std::string schema_of(const Table& table, const Descent* descents) {
                                   json::quote(column.type), kind_name(column.kind), column.nullable,
                                   descents != nullptr ? descent_fields(*descents++) : ""));
   }
-  return fmt::format(R"({{"key":[{}],"columns":[{}]}})", join(key, ","), join(columns, ","));
+  const std::string former =
+      notice.renamed_from != nullptr ? fmt::format(R"("renamed_from":{{{}}},)", place_of(*notice.renamed_from)) : "";
+  return fmt::format(R"({{"key":[{}],{}"columns":[{}]}})", join(key, ","), former, join(columns, ","));
 }
 
 std::string notice_fields(const Record& record) {
@@ -63,8 +71,7 @@ std::string notice_fields(const Record& record) {
   const std::string text = notice.text.empty() ? "null" : json::quote(notice.text);
   if (record.op == Op::snapshot_end) return {};
   if (record.op != Op::ddl) return R"(,"reason":)" + text;
-  return fmt::format(R"(,"sql":{},"schema":{})", text,
-                     notice.table_gone ? "null" : schema_of(record.table(), notice.descents));
+  return fmt::format(R"(,"sql":{},"schema":{})", text, notice.table_gone ? "null" : schema_of(record.table(), notice));
 }
 
 }  // namespace
@@ -82,11 +89,8 @@ const JsonEncoder::Fragments& JsonEncoder::fragments_of(const Projection& shown)
   const auto [entry, is_new] = tables_.try_emplace(shown.fingerprint);
   Fragments& fragments = entry->second;
   if (is_new) {
-    const TableName& name = shown.table.name;
     fragments.fingerprint = shown.fingerprint;
-    fragments.source =
-        fmt::format(R"({},"strategy":{},"db":{}{},"table":{},"ts_ms":)", pipeline_, strategy_, json::quote(name.db),
-                    name.schema.empty() ? "" : R"(,"schema":)" + json::quote(name.schema), json::quote(name.table));
+    fragments.source = fmt::format(R"({},"strategy":{},{},"ts_ms":)", pipeline_, strategy_, place_of(shown.table.name));
     fragments.most_bytes = 256 + fragments.source.size();
     for (const Column& column : shown.table.columns) {
       fragments.most_bytes += 3 * fragments.names.emplace_back("," + json::quote(column.name) + ":").size();

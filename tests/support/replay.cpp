@@ -89,6 +89,15 @@ class Replica {
   bool is_exact_ = true;  // No drift has been told.
 };
 
+void take_over_renamed(std::map<std::string, Replica>& replicas, const Event& event) {
+  const Json schema = Json::parse(event.line).at("schema");
+  if (!schema.contains("renamed_from")) return;
+  auto former = replicas.extract(schema["renamed_from"].at("table").get<std::string>());
+  require(!former.empty(), "the table was renamed from one that no ddl has described", event);
+  require(!replicas.contains(event.table), "the table was renamed to a name that is in use", event);
+  replicas[event.table] = std::move(former.mapped());
+}
+
 // Whole numbers may be written with or without a point.
 void settle_numbers(Json& json) {
   if (json.is_structured()) {
@@ -156,6 +165,7 @@ Tables replay(const Events& events) {
     require(event.seq > last_seq && event.seq < 1ULL << 53U, "seq does not rise", event);
     last_seq = event.seq;
     require(event.op == "ddl" || replicas.contains(event.table), "no ddl has described the table", event);
+    if (event.op == "ddl") take_over_renamed(replicas, event);
     replicas[event.table].apply(event);
     if (event.op == "ddl" && json_at(event.line, "/schema") == "null") replicas.erase(event.table);
   }
