@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdlib>
 
 namespace tailrace {
 namespace {
@@ -41,6 +42,18 @@ File File::duplicate(int descriptor, fs::path name) {
   file.path_ = std::move(name);
   file.fd_ = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
   file.check(file.fd_ >= 0, "open");
+  return file;
+}
+
+File File::temporary() {
+  const char* folder = secure_getenv("TMPDIR");
+  // On many systems /tmp is memory.
+  if (folder == nullptr || *folder == '\0') folder = access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
+  File file;
+  file.path_ = fs::path(folder) / "tailrace-XXXXXX";
+  std::string name = file.path_;
+  file.fd_ = mkostemp(name.data(), O_CLOEXEC);
+  file.check(file.fd_ >= 0 && unlink(name.c_str()) == 0, "create");
   return file;
 }
 

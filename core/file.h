@@ -18,6 +18,9 @@ class File {
   // A second handle on an open descriptor. `name` is for messages.
   static File duplicate(int descriptor, std::filesystem::path name);
 
+  // A new file that has no name, so only this process can reach it. It lies in TMPDIR, or else in /var/tmp or /tmp.
+  static File temporary();
+
   File(File&& other) noexcept : fd_(std::exchange(other.fd_, -1)), path_(std::move(other.path_)) {}
   File& operator=(File&& other) noexcept;
   ~File();

@@ -38,7 +38,7 @@ std::optional<std::string_view> cut(std::string_view& text, char separator) {
   return rest;
 }
 
-void parse_address(std::string_view address, DatabaseUrl& url) {
+HostAndPort parse_address(std::string_view address, Database database) {
   std::optional<std::string_view> port;
   if (address.starts_with('[')) {
     const auto rest = cut(address, ']');
@@ -48,10 +48,25 @@ void parse_address(std::string_view address, DatabaseUrl& url) {
   } else {
     port = cut(address, ':');
   }
-  url.host = address.empty() ? "localhost" : decode(address);
-  url.port = url.database == Database::mysql ? 3306 : 5432;
-  if (port) url.port = parse_number<std::uint16_t>(*port).value_or(0);
-  if (url.port == 0) reject("has a port that is not a number from 1 to 65535");
+  HostAndPort parsed{.host = address.empty() ? "localhost" : decode(address)};
+  parsed.port = database == Database::mysql ? 3306 : 5432;
+  if (port) parsed.port = parse_number<std::uint16_t>(*port).value_or(0);
+  if (parsed.port == 0) reject("has a port that is not a number from 1 to 65535");
+  return parsed;
+}
+
+void parse_hosts(std::string_view list, DatabaseUrl& url) {
+  const std::optional<std::string_view> more = cut(list, ',');
+  const HostAndPort first = parse_address(list, url.database);
+  url.host = first.host;
+  url.port = first.port;
+  if (!more) return;
+  if (url.database != Database::mysql) reject("has a list of hosts, which only MySQL and MariaDB take");
+  if (list.empty() || more->empty() || more->ends_with(',')) reject("has an empty host in its list");
+  for (const std::string_view address : split(*more, ',')) {
+    if (address.empty()) reject("has an empty host in its list");
+    url.more_hosts.push_back(parse_address(address, url.database));
+  }
 }
 
 }  // namespace
@@ -84,7 +99,7 @@ DatabaseUrl DatabaseUrl::parse(std::string_view text) {
     url.user = decode(user);
     rest.remove_prefix(at + 1);
   }
-  parse_address(rest, url);
+  parse_hosts(rest, url);
   url.name = decode(path.ends_with('/') ? path.substr(0, path.size() - 1) : path);
   for (std::string_view name : split(query, '&')) {
     const std::string_view value = cut(name, '=').value_or("");

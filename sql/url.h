@@ -11,6 +11,11 @@ namespace tailrace {
 
 enum class Database : std::uint8_t { mysql, postgres, sqlite };
 
+struct HostAndPort {
+  std::string host;
+  std::uint16_t port = 0;
+};
+
 // Where a database is. Every part is percent-decoded.
 struct DatabaseUrl {
   Database database = Database::mysql;
@@ -18,7 +23,8 @@ struct DatabaseUrl {
   std::optional<std::string> password;
   std::string host;
   std::uint16_t port = 0;
-  std::string name;  // The database, or SQLite's file.
+  std::vector<HostAndPort> more_hosts;  // After the first, in a list of MySQL servers.
+  std::string name;                     // The database, or SQLite's file.
   std::vector<std::pair<std::string, std::string>> parameters;
 
   // mysql://, mariadb://, postgres://, postgresql:// or sqlite:.

@@ -79,6 +79,9 @@ UrlOptions UrlOptions::from(const DatabaseUrl& url, const std::filesystem::path&
       reject_parameter(name);
     }
   }
+  if (!options.socket.empty() && !url.more_hosts.empty()) {
+    throw Error(ErrorKind::unfit, "the database URL has both a list of hosts and a socket", {"remove one of them"});
+  }
   options.tls = mode.value_or(options.tls_ca.empty() ? TlsMode::preferred : TlsMode::verify_ca);
   if (options.tls == TlsMode::verify_ca && options.tls_ca.empty()) {
     throw Error(ErrorKind::unfit, "ssl-mode=verify-ca needs the authority's certificate",

@@ -83,12 +83,33 @@ struct Session::State {
   std::optional<std::stop_callback<std::function<void()>>> on_cancel;
 };
 
-Session::Session(const Endpoint& endpoint, std::stop_token cancel) : state_(std::make_unique<State>()) {
+Session::Session(const Endpoint& endpoint, std::stop_token cancel) {
+  if (endpoint.more_hosts.empty()) {
+    open(endpoint, std::move(cancel));
+    return;
+  }
+  std::unique_ptr<State> read_only;
+  std::vector<Error> failures;
+  for (const Endpoint& host : endpoint.each_host()) {
+    try {
+      open(host, cancel);
+      if (is_writable()) return;
+      if (!read_only) read_only = std::move(state_);
+    } catch (const Error& error) {
+      failures.push_back(error);
+    }
+  }
+  if (!read_only) throw no_host_will_do(failures);
+  state_ = std::move(read_only);
+}
+
+void Session::open(const Endpoint& endpoint, std::stop_token cancel) {
+  state_ = std::make_unique<State>();
   state_->address = endpoint.address();
   if (cancel.stop_requested()) throw Error(ErrorKind::transient, "cancelled");
   connect(endpoint);
   state_->socket = File::duplicate(client::socket_of(state_->handle.get()), state_->address);
-  state_->on_cancel.emplace(std::move(cancel), [this] { interrupt(); });
+  state_->on_cancel.emplace(std::move(cancel), [state = state_.get()] { state->socket.break_connection(); });
 
   // The greeting's version is not to be trusted: MariaDB and proxies disguise it.
   const std::string version = value("SELECT @@version");
@@ -152,6 +173,11 @@ unsigned Session::version() const { return state_->version; }
 
 bool Session::is_encrypted() const { return mysql_get_ssl_cipher(state_->handle.get()) != nullptr; }
 
+bool Session::is_writable() {
+  const std::string read_only = value("SELECT @@read_only");
+  return read_only == "0" || read_only == "OFF";
+}
+
 void Session::interrupt() const { state_->socket.break_connection(); }
 
 void Session::stream(std::string_view sql) {
@@ -203,6 +229,13 @@ std::string_view Session::next_event() {
   // An event follows a zero byte. Anything else is the end-of-file of a server that is shutting down.
   if (!packet || packet->front() != '\0') fail();
   return packet->substr(1);
+}
+
+Error no_host_will_do(std::span<const Error> failures) {
+  const auto passing = std::ranges::find(failures, ErrorKind::transient, &Error::kind);
+  const Error& decisive = passing != failures.end() ? *passing : failures.front();
+  return {decisive.kind(), "no host will do: " + join_each(failures, "; ", std::mem_fn(&Error::what)),
+          decisive.remedies()};
 }
 
 std::string quote_name(std::string_view name) { return enclosed(name, '`', "`"); }

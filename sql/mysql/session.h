@@ -43,6 +43,7 @@ struct DumpRequest {
 class Session final : public sql::Session {
  public:
   // A stop on `cancel` makes the call in progress, and every later one, fail.
+  // Of several hosts it takes the first that is writable, or else the first that answers.
   Session(const Endpoint& endpoint, std::stop_token cancel);
   ~Session() override;
 
@@ -50,6 +51,7 @@ class Session final : public sql::Session {
   // 80402 for 8.4.2.
   [[nodiscard]] unsigned version() const;
   [[nodiscard]] bool is_encrypted() const;
+  [[nodiscard]] bool is_writable();
 
   Result query(std::string_view sql) override;
   [[nodiscard]] std::string literal(std::string_view text) const override;
@@ -71,11 +73,15 @@ class Session final : public sql::Session {
  private:
   struct State;
 
+  void open(const Endpoint& endpoint, std::stop_token cancel);
   void connect(const Endpoint& endpoint);
   [[noreturn]] void fail() const;
 
   std::unique_ptr<State> state_;
 };
+
+// One error for what is wrong with each host of a list. It is transient if any of them is.
+[[nodiscard]] Error no_host_will_do(std::span<const Error> failures);
 
 // Users' text as an identifier or a literal, for a Session.
 [[nodiscard]] std::string quote_name(std::string_view name);

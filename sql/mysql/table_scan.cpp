@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/packing.h"
 #include "core/text.h"
 
 namespace tailrace::mysql {
@@ -54,6 +55,29 @@ Value valid_json(std::string_view field, Arena& arena) {
 }
 
 bool has_labels(const ColumnType& type) { return type.base == Base::enumeration || type.base == Base::set; }
+
+// The way back from to_value(), for a column of a key.
+std::string literal_of(const Value& value, const Column& column, const ColumnType& type) {
+  switch (value.type()) {
+    case Value::Type::int64: return std::to_string(value.as_int64());
+    case Value::Type::uint64: return std::to_string(value.as_uint64());
+    case Value::Type::float32: return fmt::format("{:.17e}", static_cast<double>(value.as_float32()));
+    case Value::Type::float64: return fmt::format("{:.17e}", value.as_float64());
+    case Value::Type::bytes:
+    case Value::Type::vector: return fmt::format("x'{}'", to_hex(value.as_string()));
+    case Value::Type::text: break;
+    default: return "NULL";
+  }
+  std::string text(value.as_string());
+  if (type.base == Base::decimal && text.find_first_not_of("-.0123456789") == std::string::npos) return text;
+  if (type.base == Base::datetime || type.base == Base::timestamp) {
+    std::ranges::replace(text, 'T', ' ');
+    std::erase(text, 'Z');
+  }
+  if (column.charset.empty() || column.collation.empty()) return quote_text(text);
+  return fmt::format("CONVERT(_utf8mb4 x'{}' USING {}) COLLATE {}", to_hex(text), quote_name(column.charset),
+                     quote_name(column.collation));
+}
 
 }  // namespace
 
@@ -137,6 +161,18 @@ std::string TableScan::select_chunk(std::string_view after, std::size_t limit, s
   return fmt::format("{}{}{} ORDER BY {} LIMIT {}", select_,
                      index.empty() ? "" : " FORCE INDEX (" + quote_name(index) + ")",
                      conditions.empty() ? "" : " WHERE " + join(conditions, " AND "), join(order, ", "), limit);
+}
+
+std::string TableScan::select_keys(std::span<const std::string> keys) const {
+  const Table& table = shown_->table;
+  const auto has_key = [&](const std::string& key) {
+    Unpacker values(key);
+    return join_each(table.key, " AND ", [&](const KeyPart& part) {
+      const Column& column = table.columns[part.column];
+      return quote_name(column.name) + " = " + literal_of(values.value(), column, fields_[part.column].type);
+    });
+  };
+  return fmt::format("{} WHERE {}", select_, join_each(keys, " OR ", has_key));
 }
 
 std::string TableScan::compare(const KeyPart& part, bool equal, std::string_view literal) const {

@@ -34,6 +34,9 @@ class TableScan {
   [[nodiscard]] std::string select_chunk(std::string_view after, std::size_t limit, std::string_view condition,
                                          std::string_view index) const;
 
+  // The rows with these keys, as packed_key() gives them.
+  [[nodiscard]] std::string select_keys(std::span<const std::string> keys) const;
+
   // One value for each shown column.
   [[nodiscard]] const Value* decode(std::span<const std::string_view> row, Arena& arena) const;
 

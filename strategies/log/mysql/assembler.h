@@ -1,101 +1,70 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <memory>
 #include <optional>
-#include <string>
-#include <unordered_map>
-#include <vector>
 
 #include "core/batch.h"
 #include "core/table_ledger.h"
-#include "strategies/log/mysql/dialect.h"
-#include "strategies/log/mysql/log_reader.h"
-#include "strategies/log/mysql/row_plan.h"
-#include "strategies/log/mysql/schema_tracker.h"
+#include "strategies/log/mysql/prepared.h"
+#include "strategies/log/mysql/transcriber.h"
 
 namespace tailrace::mysql {
 
-// Turns the steps of one transaction after another into records.
+// Reads a log, and fills batches with what was committed.
 //
-// Invariant: a row that was rolled back never leaves in a batch unnoticed. Until a batch is handed over its rows can
-// be taken back; a rollback that reaches further loses the table.
+// Invariant: no row leaves in a batch before the log has shown that it stays. A transaction is decoded straight into
+// the batch, where a rollback can still take it back. What follows a savepoint or does not fit is held until the
+// transaction's end, and an XA transaction until its verdict; only then is it decoded, into as many batches as it
+// takes.
 class Assembler {
  public:
-  // `resume` is the part of the first transaction that an earlier reader has delivered.
+  // What an earlier reader has left, and what only a server can do. None of it is needed.
+  struct Options {
+    std::optional<Partial> resume;  // The part of the first transaction that has been delivered.
+    Notes notes;
+    EarlierLog* earlier_log = nullptr;
+    // Gets the rows that have to be read again. Without it they are unlogged changes.
+    Gaps* gaps = nullptr;
+  };
+
+  enum class Outcome : std::uint8_t {
+    none,    // The deadline passed.
+    moved,   // Past an event between transactions.
+    within,  // The transaction goes on, and the batch has to stay: its records since the last `ended` may yet go.
+    full,    // The transaction has committed, and has more. The batch should go out.
+    ended,
+  };
+
   Assembler(const Capture& capture, Dialect& dialect, LogReader& reader, TableLedger& ledger, SchemaTracker& schema,
-            std::optional<Partial> resume);
+            Options options);
 
-  void begin(const Batch& batch);
-  void statement(Batch& batch);
-  void table_map();
-  void rows(Batch& batch);
-  void undo_all(Batch& batch) { undo(batch, {.records = first_record_}); }
+  // Takes one step of the reader, or of a transaction that was held.
+  [[nodiscard]] Outcome next(Batch& batch, Deadline deadline);
 
-  // The batch is handed over, and the transaction goes on in an empty one.
-  [[nodiscard]] Partial split(const Batch& batch);
+  // After `full`: how much of the transaction has been given.
+  [[nodiscard]] Partial partial() { return transcriber_.partial(); }
 
-  // How many row events the table has had, delivered or not.
-  [[nodiscard]] std::uint64_t row_events(const TableName& name) const;
+  // To be saved with the position. Others may keep their own notes in it.
+  [[nodiscard]] Notes& notes() { return notes_; }
+  [[nodiscard]] const PreparedTransactions& prepared() const { return prepared_; }
+  [[nodiscard]] Activity activity(const TableName& name) const { return transcriber_.activity(name); }
 
  private:
-  // A captured table's share of the current transaction.
-  struct Tally {
-    TableName name;
-    std::uint64_t seed = 0;  // Sets its events' ids apart.
-    std::uint64_t row_events = 0;
-    std::uint64_t transaction = 0;
-    std::uint64_t rows = 0;
-    std::uint32_t first_timestamp = 0;
-    std::uint64_t reported_in = 0;  // The last transaction with an unlogged change.
-  };
+  void take(LogReader::Step step, Batch& batch);
+  void hold();
+  void commit_prepared(Batch& batch);
+  [[nodiscard]] bool release_one(Batch& batch);
 
-  // What a table id stands for.
-  struct Mapping {
-    std::string body;        // Of its table map.
-    Tally* tally = nullptr;  // Null if the table is not captured.
-    std::optional<std::vector<WireColumn>> wire;
-    std::uint64_t looked_up_in = 0;  // The version of the ledger that `state` is from.
-    TableStates::Entry state;
-    TablePtr shape;  // What `plan` was compiled for.
-    std::unique_ptr<RowPlan> plan;
-  };
-
-  // A point in the transaction.
-  struct Savepoint {
-    std::size_t records = 0;
-    std::size_t batches = 0;  // How often it had been split.
-  };
-
-  [[nodiscard]] TableLedger::Cause cause(Batch& batch, std::string_view sql = {});
-  [[nodiscard]] bool is_repeat() const { return steps_ <= repeated_steps_; }
-  [[nodiscard]] std::uint64_t ledger_version();
-  [[nodiscard]] Savepoint savepoint_named(const std::string& name);
-  [[nodiscard]] bool ready(Mapping& mapping, Batch& batch);
-  void decode(const RowsEvent& event, Mapping& mapping, Batch& batch);
-  void report(Tally& tally, const std::string& reason, Batch& batch);
-  void undo(Batch& batch, Savepoint savepoint);
-
-  const Capture& capture_;
   Dialect& dialect_;
   LogReader& reader_;
-  TableLedger& ledger_;
-  SchemaTracker& schema_;
-  std::optional<Partial> resume_;
-  TableStates seen_;
-  std::uint64_t versions_seen_ = 0;
-  std::map<TableName, Tally> tallies_;
-  std::unordered_map<std::uint64_t, Mapping> mappings_;
-
-  std::uint64_t transaction_ = 0;  // Counts them.
-  std::uint64_t steps_ = 0;        // Its statements and row events so far.
-  std::uint64_t repeated_steps_ = 0;
-  std::size_t first_record_ = 0;
-  std::size_t batches_ = 0;
-  std::vector<std::pair<std::string, Savepoint>> savepoints_;
-  std::map<TableName, std::size_t> sent_;  // For each transactional table, the last batch handed over with its rows.
-  bool has_seen_xa_ = false;
+  const HeldTransaction::Captures captures_;
+  Notes notes_;
+  Transcriber transcriber_;
+  PreparedTransactions prepared_;
+  HeldPtr held_;      // Of the current transaction, until its end shows.
+  HeldPtr released_;  // What is being decoded since.
+  bool is_verdict_ = false;
 };
 
 }  // namespace tailrace::mysql

@@ -81,7 +81,7 @@ class Writer {
       case Type::int64: integer(in.take<std::int64_t>()); break;
       case Type::uint64: integer(in.take<std::uint64_t>()); break;
       case Type::float64: floating(in.take<double>()); break;
-      case Type::string: string(take_sized(in)); break;
+      case Type::string: write_json_string(take_sized(in), out_); break;
       case Type::opaque: opaque(in); break;
       default: damaged("a JSON value has an unknown type");
     }
@@ -105,7 +105,7 @@ class Writer {
       if (i > 0) out_.append(", ");
       if (is_object) {
         Bytes key = from(keys.take<Offset>());
-        string(key.take(keys.take<std::uint16_t>()));
+        write_json_string(key.take(keys.take<std::uint16_t>()), out_);
         out_.append(": ");
       }
       const auto type = in.take<Type>();
@@ -149,20 +149,6 @@ class Writer {
     out_.keep(out);
   }
 
-  void string(std::string_view text) {
-    char* out = out_.reserve((6 * text.size()) + 2);
-    *out++ = '"';
-    for (const char c : text) {
-      if (static_cast<unsigned char>(c) < 0x20 || c == '"' || c == '\\') [[unlikely]] {
-        out = write_escape(out, static_cast<unsigned char>(c));
-      } else {
-        *out++ = c;
-      }
-    }
-    *out++ = '"';
-    out_.keep(out);
-  }
-
   // A value of one of the server's column types.
   void opaque(Bytes& in) {
     const auto type = in.take<WireType>();
@@ -201,6 +187,20 @@ class Writer {
 };
 
 }  // namespace
+
+void write_json_string(std::string_view text, Buffer& buffer) {
+  char* out = buffer.reserve((6 * text.size()) + 2);
+  *out++ = '"';
+  for (const char c : text) {
+    if (static_cast<unsigned char>(c) < 0x20 || c == '"' || c == '\\') [[unlikely]] {
+      out = write_escape(out, static_cast<unsigned char>(c));
+    } else {
+      *out++ = c;
+    }
+  }
+  *out++ = '"';
+  buffer.keep(out);
+}
 
 void write_json_text(std::string_view document, JsonStyle style, Buffer& out) {
   // A NOT NULL column that was never given a value is empty, and reads as null.

@@ -15,4 +15,7 @@ struct JsonStyle {
 // byte for byte. Numbers never pass through another type.
 void write_json_text(std::string_view document, JsonStyle style, Buffer& out);
 
+// Appends a string or a key as it is in that text.
+void write_json_string(std::string_view text, Buffer& buffer);
+
 }  // namespace tailrace::mysql

@@ -5,9 +5,13 @@
 #include <optional>
 #include <utility>
 
+#include "core/log.h"
 #include "core/table_ledger.h"
 #include "core/text.h"
 #include "strategies/log/mysql/assembler.h"
+#include "strategies/log/mysql/hosts.h"
+#include "strategies/log/mysql/prepared_search.h"
+#include "strategies/log/mysql/rereader.h"
 #include "strategies/log/mysql/schema_tracker.h"
 #include "strategies/log/mysql/server.h"
 #include "strategies/log/mysql/snapshotter.h"
@@ -15,12 +19,10 @@
 namespace tailrace::mysql {
 namespace {
 
-using Step = LogReader::Step;
+using Outcome = Assembler::Outcome;
 
-// A batch ends with the first transaction that takes it past the first size, or within one that takes it past the
-// second.
+// A batch ends with the first transaction that takes it past this.
 constexpr std::size_t batch_bytes = 512U << 10U;
-constexpr std::size_t split_bytes = 2U << 20U;
 // So that the position also moves through traffic that is not captured.
 constexpr std::uint64_t log_bytes_per_batch = 8U << 20U;
 constexpr std::uint64_t notable_backlog = 16U << 20U;
@@ -54,7 +56,10 @@ class Stream {
         reader_(server.read_from(mark)),
         ledger_(capture, position.tables),
         schema_(capture, server, *reader_, ledger_, position.history),
-        assembler_(capture, server.dialect(), *reader_, ledger_, schema_, position.partial),
+        search_(server, *reader_, [this](const TableName& name) { return schema_.captures(name); }),
+        assembler_(capture, server.dialect(), *reader_, ledger_, schema_,
+                   {.resume = position.partial, .notes = position.notes, .earlier_log = &search_, .gaps = &gaps_}),
+        rereader_(server, *reader_, ledger_, assembler_.prepared(), position.notes),
         snapshotter_(server, *reader_, ledger_, schema_, assembler_),
         catch_up_(server.files(), mark.server == server.identity() ? LogOffset::of(mark) : LogOffset()),
         partial_(position.partial),
@@ -73,9 +78,11 @@ class Stream {
       batch.records.resize(settled_records_);
     }
     if (!moved_) return false;
+    rereader_.save(assembler_.notes());
     batch.end = {.strategy = strategy_,
                  .mark = reader_->mark(),
                  .tables = settled_tables_,
+                 .notes = assembler_.notes(),
                  .history = settled_history_,
                  .partial = partial_};
     if (!batch.progress) batch.progress = catch_up_.progress(reader_->cursor());
@@ -84,11 +91,14 @@ class Stream {
 
   [[nodiscard]] bool reached(const Mark& mark) const {
     if (failure_ || partial_ || !started_) return false;
-    if (mark.server == reader_->server()) return reader_->cursor() >= LogOffset::of(mark);
+    if (mark.server == reader_->server())
+      return reader_->cursor() >= LogOffset::of(mark) && !rereader_.owes_up_to(LogOffset::of(mark));
     const std::optional<GtidSet> wanted = mark.gtids ? GtidSet::parse(*mark.gtids) : std::nullopt;
     const std::optional<GtidSet>& read = reader_->gtids();
-    return wanted && read && read->contains(*wanted);
+    return wanted && read && read->contains(*wanted) && !rereader_.owes_up_to(reader_->cursor());
   }
+
+  [[nodiscard]] const LogReader& reader() const { return *reader_; }
 
  private:
   void fill(Batch& batch, Deadline deadline) {
@@ -108,43 +118,40 @@ class Stream {
   // Each takes one step, and returns false when the batch is to go out.
   bool go_on_with_transaction(Batch& batch) {
     const bool was_split = partial_.has_value();
-    follow(reader_->next(Deadline::max()), batch);
-    if (was_split && !partial_) return false;
-    if (!reader_->in_transaction() || batch.bytes() < split_bytes) return true;
-    partial_ = assembler_.split(batch);
-    settle_stream(batch);
-    return false;
+    const Outcome outcome = follow(batch, Deadline::max());
+    return outcome != Outcome::full && !(was_split && outcome == Outcome::ended);
   }
 
   bool go_on_between_transactions(Batch& batch, Deadline deadline) {
+    if (rereader_.is_due()) {
+      rereader_.step(batch);
+      settle_own_work(batch);
+      return true;
+    }
     if (snapshotter_.is_due()) {
       const bool full = snapshotter_.step(batch);
       settle_own_work(batch);
       return !full;
     }
-    const Step step = reader_->next(moved_ ? Deadline() : std::min(deadline, snapshotter_.due_by()));
-    follow(step, batch);
-    return step != Step::none || (!moved_ && Clock::now() < deadline);
+    const Deadline wake = moved_ ? Deadline() : std::min({deadline, snapshotter_.due_by(), rereader_.due_by()});
+    return follow(batch, wake) != Outcome::none || (!moved_ && Clock::now() < deadline);
   }
 
-  void follow(Step step, Batch& batch) {
-    switch (step) {
-      case Step::none: break;
-      case Step::begin: assembler_.begin(batch); break;
-      case Step::statement: assembler_.statement(batch); break;
-      case Step::table_map: assembler_.table_map(); break;
-      case Step::rows: assembler_.rows(batch); break;
-      case Step::moved: moved_ = true; break;
-      case Step::rollback: assembler_.undo_all(batch); break;
-      case Step::end:
-        partial_.reset();
-        settle_stream(batch);
-        break;
+  Outcome follow(Batch& batch, Deadline deadline) {
+    const Outcome outcome = assembler_.next(batch, deadline);
+    moved_ |= outcome == Outcome::moved;
+    if (outcome == Outcome::full || outcome == Outcome::ended) {
+      partial_ = outcome == Outcome::full ? std::optional(assembler_.partial()) : std::nullopt;
+      settle_stream(batch);
     }
+    return outcome;
   }
 
-  void settle_stream(const Batch& batch) {
-    snapshotter_.observe(std::span(batch.records).subspan(settled_records_));
+  void settle_stream(Batch& batch) {
+    const std::span<Record> records = std::span(batch.records).subspan(settled_records_);
+    snapshotter_.observe(records, gaps_);
+    rereader_.observe(records, gaps_, batch.arena);
+    if (!gaps_.empty()) gaps_ = {};
     settled_records_ = batch.records.size();
     if (!settled_tables_.is_copy_of(ledger_.states())) settled_tables_ = ledger_.states();
     if (!settled_history_.is_copy_of(schema_.history())) settled_history_ = schema_.history();
@@ -164,7 +171,10 @@ class Stream {
   const std::unique_ptr<LogReader> reader_;
   TableLedger ledger_;
   SchemaTracker schema_;
+  PreparedSearch search_;
+  Gaps gaps_;  // Of the records that are not settled.
   Assembler assembler_;
+  Rereader rereader_;
   Snapshotter snapshotter_;
   CatchUp catch_up_;
   bool started_ = false;
@@ -180,29 +190,53 @@ class Stream {
 
 class BinlogSource final : public ChangeSource {
  public:
-  BinlogSource(const Capture& capture, const Endpoint& endpoint, std::stop_token cancel)
-      : capture_(capture), server_(endpoint, std::move(cancel)) {}
+  BinlogSource(const Capture& capture, Endpoint endpoint, std::stop_token cancel)
+      : capture_(capture), endpoint_(std::move(endpoint)), cancel_(std::move(cancel)) {}
 
   void open(const Position& position) override {
     if (!position.mark) throw Error(ErrorKind::bug, "a source was opened without a mark");
     try {
-      server_.require_same_log(*position.mark);
-      stream_ = std::make_unique<Stream>(capture_, server_, position, *position.mark);
+      server_ = connect_to_best(endpoint_, position.mark, cancel_);
+      require_whole_log(*server_);
+      server_->require_same_log(*position.mark);
+      stream_ = std::make_unique<Stream>(capture_, *server_, position, *position.mark);
+      if (!position.mark->server.empty() && position.mark->server != server_->identity()) {
+        log::info(R"(pipeline "{}": going on by GTID from another server, {})", capture_.pipeline, server_->identity());
+      }
     } catch (const Error& error) {
       throw stopped_at(*position.mark, error, capture_);
     }
   }
 
-  bool poll(Batch& batch, Deadline deadline) override { return stream_->poll(batch, deadline); }
-  Mark end() override { return server_.end(); }
+  bool poll(Batch& batch, Deadline deadline) override {
+    look_around_if_idle();
+    return stream_->poll(batch, deadline);
+  }
+
+  Mark end() override { return server_->end(); }
   [[nodiscard]] bool reached(const Mark& mark) const override { return stream_->reached(mark); }
   // The server purges its log by age, and takes no notice of readers.
   void acknowledge(const HeldMarks& /*held*/) override {}
 
  private:
+  // A server that a failover has left behind is not down, only quiet.
+  void look_around_if_idle() {
+    const LogReader& reader = stream_->reader();
+    if (transactions_ != reader.transactions_read() || reader.in_transaction()) idle_since_ = Clock::now();
+    transactions_ = reader.transactions_read();
+    if (Clock::now() - idle_since_ < endpoint_.options.read_timeout / 2) return;
+    const Mark mark = reader.mark();
+    if (mark.server == server_->identity()) require_still_best(endpoint_, mark, cancel_);
+    idle_since_ = Clock::now();
+  }
+
   const Capture& capture_;
-  BinlogServer server_;
+  const Endpoint endpoint_;
+  const std::stop_token cancel_;
+  std::unique_ptr<BinlogServer> server_;
   std::unique_ptr<Stream> stream_;
+  std::uint64_t transactions_ = 0;
+  Deadline idle_since_ = Clock::now();
 };
 
 }  // namespace

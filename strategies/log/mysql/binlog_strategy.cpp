@@ -2,6 +2,7 @@
 
 #include "strategies/log/mysql/binlog_source.h"
 #include "strategies/log/mysql/check.h"
+#include "strategies/log/mysql/hosts.h"
 #include "strategies/log/mysql/locate.h"
 #include "strategies/log/mysql/server.h"
 
@@ -15,8 +16,7 @@ class BinlogStrategy final : public Strategy {
   [[nodiscard]] std::string_view name() const override { return "log"; }
 
   std::vector<Finding> check(Occasion occasion, std::stop_token cancel) override {
-    BinlogServer server(endpoint_, std::move(cancel));
-    return check_source(server, capture_, occasion);
+    return check_source(*connect_to_best(endpoint_, std::nullopt, cancel), capture_, occasion);
   }
 
   // A binlog reader keeps nothing in the source.
@@ -24,19 +24,16 @@ class BinlogStrategy final : public Strategy {
   std::vector<std::string> uninstall(bool /*dry_run*/) override { return {}; }
 
   std::vector<TableName> tables(std::stop_token cancel) override {
-    Session session(endpoint_.patient(), std::move(cancel));
-    return Catalog(session).tables(capture_.tables);
+    return connect_to_best(endpoint_, std::nullopt, cancel)->catalog().tables(capture_.tables);
   }
 
   Mark locate(std::string_view where, std::stop_token cancel) override {
-    BinlogServer server(endpoint_, std::move(cancel));
-    return mysql::locate(server, where);
+    return mysql::locate(*connect_to_best(endpoint_, std::nullopt, cancel), where);
   }
 
   Lag lag(const Mark& mark) override {
     try {
-      BinlogServer server(endpoint_, {});
-      return measure_lag(server, mark);
+      return measure_lag(*connect_to_best(endpoint_, mark, {}), mark);
     } catch (const Error& error) {
       throw stopped_at(mark, error, capture_);
     }

@@ -20,9 +20,7 @@ class Checker {
   Checker(BinlogServer& server, const Capture& capture, Occasion occasion)
       : server_(server), session_(server.session()), capture_(capture), occasion_(occasion) {
     for (const auto& row : session_.query("SHOW GLOBAL VARIABLES").rows) variables_[row[0]] = row[1];
-    const std::string account = session_.value("SELECT CURRENT_USER()");
-    const std::size_t at = account.rfind('@');
-    account_ = quote_text(account.substr(0, at)) + "@" + quote_text(account.substr(at + 1));
+    account_ = server.source().account();
     rds_retention_ = read_rds_retention();
     is_aurora_ = variables_.contains("aurora_version");
     is_rds_ = is_aurora_ || rds_retention_ || variables_["basedir"].starts_with("/rdsdbbin/");
@@ -36,7 +34,10 @@ class Checker {
     check_settings();
     check_privileges();
     if (variables_["log_bin"] == "ON") check_retention();
-    check_replica();
+    if (std::optional<Finding> finding = check_replica(server_)) {
+      if (is_rds_) finding->remedies.front() = how_to_set("log_replica_updates", "ON", true);
+      findings_.push_back(std::move(*finding));
+    }
     check_tables();
     return std::move(findings_);
   }
@@ -44,16 +45,6 @@ class Checker {
  private:
   void add(Severity severity, std::string problem, std::vector<std::string> remedies = {}) {
     findings_.push_back({severity, std::move(problem), std::move(remedies)});
-  }
-
-  // Empty where the account may not ask, or the server does not know what is asked for.
-  std::optional<Result> try_query(std::string_view sql) {
-    try {
-      return session_.query(sql);
-    } catch (const ServerError& error) {
-      if (error.kind() == ErrorKind::transient) throw;
-      return std::nullopt;
-    }
   }
 
   [[nodiscard]] std::string how_to_set(std::string_view name, std::string_view value,
@@ -82,7 +73,6 @@ class Checker {
     }
     require_setting("binlog_format", "ROW", "so changes are not logged as rows");
     require_setting("binlog_row_image", "FULL", "so the log leaves columns out");
-    require_setting("binlog_row_value_options", "", "so the log has only parts of JSON documents");
     if (variables_["server_id"] == "0") {
       add(Severity::error, "server_id is 0, so the server refuses replicas", {how_to_set("server_id", "1", true)});
     }
@@ -111,7 +101,7 @@ class Checker {
   // The value of "binlog retention hours", which is empty for NULL.
   std::optional<std::string> read_rds_retention() {
     for (const char* sql : {"CALL mysql.rds_show_configuration", "SELECT name, value FROM mysql.rds_configuration"}) {
-      const std::optional<Result> result = try_query(sql);
+      const std::optional<Result> result = session_.try_query(sql);
       if (!result || result->columns.size() < 2) continue;
       for (const auto& row : result->rows) {
         if (row[0] == "binlog retention hours") return row[1];
@@ -159,24 +149,6 @@ class Checker {
       add(Severity::info, fact);
     } else {
       add(Severity::warning, fact + ", so after a longer stop the tables have to be copied again", {remedy});
-    }
-  }
-
-  void check_replica() {
-    const std::string name = variables_.contains("log_replica_updates") ? "log_replica_updates" : "log_slave_updates";
-    if (variables_[name] == "ON") return;
-    const bool renamed = !session_.is_mariadb() && session_.version() >= 80022;
-    const char* const mysql_status = renamed ? "SHOW REPLICA STATUS" : "SHOW SLAVE STATUS";
-    const std::optional<Result> status = try_query(session_.is_mariadb() ? "SHOW ALL SLAVES STATUS" : mysql_status);
-    // MariaDB wants one more privilege for that, but shows anyone whether it replicates or has done so.
-    const bool is_running =
-        !status && parse_number<int>(session_.query("SHOW GLOBAL STATUS LIKE 'Slaves_running'").field("Value")) > 0;
-    const bool may_be_paused = !status && !is_running && !variables_["gtid_slave_pos"].empty();
-    if ((status && !status->rows.empty()) || is_running || may_be_paused || variables_["wsrep_on"] == "ON") {
-      add(may_be_paused ? Severity::warning : Severity::error,
-          fmt::format("the server {} a replica and does not log what it applies ({} is OFF)",
-                      may_be_paused ? "has been" : "is", name),
-          {how_to_set(name, "ON", true), "or capture from the primary"});
     }
   }
 
@@ -286,6 +258,23 @@ class Checker {
 };
 
 }  // namespace
+
+std::optional<Finding> check_replica(BinlogServer& server) {
+  Session& session = server.session();
+  const std::string name =
+      !session.is_mariadb() && session.version() >= 80026 ? "log_replica_updates" : "log_slave_updates";
+  if (session.value("SELECT @@" + name) == "1") return std::nullopt;
+  const bool is_galera = session.query("SHOW GLOBAL VARIABLES LIKE 'wsrep_on'").field("Value") == "ON";
+  if (!is_galera && server.source().is_replica() != true) return std::nullopt;
+  // MariaDB counts as a replica for as long as it remembers having been one.
+  const bool may_be_over = !is_galera && session.is_mariadb() &&
+                           session.query("SHOW GLOBAL STATUS LIKE 'Slaves_running'").field("Value") == "0";
+  return Finding{may_be_over ? Severity::warning : Severity::error,
+                 fmt::format("the server {} a replica and does not log what it applies ({} is OFF)",
+                             may_be_over ? "has been" : "is", name),
+                 {fmt::format("put {} = ON under [mysqld] in my.cnf, and restart the server", name),
+                  "or capture from the primary"}};
+}
 
 std::vector<Finding> check_cascades(BinlogServer& server, std::span<const TableName> tables) {
   std::vector<Finding> findings;

@@ -26,6 +26,10 @@ Error classified(const ServerError& error) {
   }
   if (error.is_denial()) return {ErrorKind::unfit, error.what(), {"the account needs: GRANT REPLICATION SLAVE ON *.*"}};
   if (error.code() != dump_failed) return error;
+  if (contains(message, "max_allowed_packet")) {
+    return {ErrorKind::data_loss,
+            std::string(message) + "; a server sends no event above 1GB, and an update holds its row twice"};
+  }
   return {contains(message, "not open") ? ErrorKind::unfit : ErrorKind::data_loss, error.what()};
 }
 
@@ -49,6 +53,10 @@ void Dump::receive() {
     while (true) {
       const std::string_view event = session_->next_event();
       const auto size = std::bit_cast<std::array<char, 4>>(static_cast<std::uint32_t>(event.size()));
+      if (event.size() > most_buffered) {
+        if (!lend(event)) return;
+        continue;
+      }
       std::unique_lock lock(mutex_);
       changed_.wait(lock, [&] { return filling_.size() < most_buffered || closing_; });
       if (closing_) return;
@@ -69,20 +77,36 @@ void Dump::receive() {
   changed_.notify_all();
 }
 
+bool Dump::lend(std::string_view event) {
+  std::unique_lock lock(mutex_);
+  lent_ = event;
+  changed_.notify_all();
+  changed_.wait(lock, [&] { return lent_.empty() || closing_; });
+  return !closing_;
+}
+
 bool Dump::refill(Deadline deadline) {
   reading_.clear();
   std::unique_lock lock(mutex_);
+  if (!std::exchange(borrowed_, {}).empty()) {
+    lent_ = {};
+    changed_.notify_all();
+  }
   const auto wait_for_bytes = [&](std::size_t bytes, Deadline until) {
     wake_at_ = bytes;
-    if (Clock::now() < until) changed_.wait_until(lock, until, [&] { return filling_.size() >= bytes || failure_; });
+    if (Clock::now() < until)
+      changed_.wait_until(lock, until, [&] { return filling_.size() >= bytes || !lent_.empty() || failure_; });
     wake_at_ = 0;
   };
   const Deadline next_turn = last_refill_ + shortest_turn;
   wait_for_bytes(worthwhile_bytes, std::min(deadline, next_turn));
-  if (filling_.size() < worthwhile_bytes && deadline < next_turn && !failure_) return false;
+  if (filling_.size() < worthwhile_bytes && deadline < next_turn && lent_.empty() && !failure_) return false;
   wait_for_bytes(1, deadline);
   if (filling_.size() == 0 && failure_) throw Error(*failure_);
-  if (filling_.size() == 0) return false;
+  if (filling_.size() == 0) {
+    borrowed_ = lent_;
+    return !borrowed_.empty();
+  }
   std::swap(reading_, filling_);
   lock.unlock();
   changed_.notify_all();
@@ -93,6 +117,7 @@ bool Dump::refill(Deadline deadline) {
 
 std::optional<std::string_view> Dump::next(Deadline deadline) {
   if (unread_.empty() && !refill(deadline)) return std::nullopt;
+  if (!borrowed_.empty()) return borrowed_;
   Bytes in(unread_);
   const std::string_view event = in.take(in.take<std::uint32_t>());
   unread_ = in.rest();

@@ -27,16 +27,20 @@ class Dump final : public EventInput {
 
  private:
   void receive();
+  // Has the reader use a large event where it lies, and waits until it is done. False if it has left.
+  [[nodiscard]] bool lend(std::string_view event);
   [[nodiscard]] bool refill(Deadline deadline);
 
   const std::unique_ptr<Session> session_;
   Buffer reading_;  // Events, each after its size.
   std::string_view unread_;
+  std::string_view borrowed_;
   Deadline last_refill_;
 
   std::mutex mutex_;
   std::condition_variable changed_;
   Buffer filling_;
+  std::string_view lent_;    // It comes after those.
   std::size_t wake_at_ = 0;  // If not 0, the reader waits for this many bytes.
   bool closing_ = false;
   std::optional<Error> failure_;

@@ -63,9 +63,11 @@ std::optional<ExactCut::Cut> ExactCut::cut_under_lock(bool keep_readers_out) {
     }
     return std::nullopt;
   }
-  const Cut cut{.at = LogOffset::of(server_.end()), .certain = true};
+  const LogOffset locked_at = LogOffset::of(server_.end());
+  Cut cut{.at = locked_at, .certain = true, .locked_at = locked_at};
   if (other) {
     start_snapshot();
+    cut.at = LogOffset::of(server_.end());
     other->query("UNLOCK TABLES");
     hold_definition();
   } else {

@@ -22,6 +22,9 @@ class ExactCut {
     LogOffset at;
     // Otherwise the read holds only if the table had no change from before try_cut() up to `at`.
     bool certain = false;
+    // Even a certain one does not hold if an XA transaction on the table commits between here and `at`: a prepared
+    // one waits for no lock, and its commit reaches the log and the engine at different times.
+    LogOffset locked_at;
   };
 
   ExactCut(BinlogServer& server, TablePtr table, std::string select);

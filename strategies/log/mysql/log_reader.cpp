@@ -54,10 +54,29 @@ std::string_view LogReader::transaction_name() {
 
 LogReader::Step LogReader::next(Deadline deadline) {
   if (state_ == State::ending || state_ == State::abandoned) return end();
-  while (std::exchange(repeat_event_, false) || fetch(deadline)) {
+  while (repeated_ || fetch(deadline)) {
+    if (repeated_) event_ = *std::exchange(repeated_, std::nullopt);
+    if (start_.from_file_start && is_passed_over()) continue;
     if (const Step step = interpret(); step != Step::none) return step;
   }
   return Step::none;
+}
+
+bool LogReader::is_passed_over() {
+  const LogOffset wanted = LogOffset::of(start_.mark);
+  if (cursor_ > wanted) damaged("no event ends at the position's offset");
+  if (cursor_ < wanted) return event_.type != EventType::rotate && event_.type != EventType::format_description;
+  start_.from_file_start = false;
+  boundary_ = cursor_.offset;
+  return true;
+}
+
+LogReader::Step LogReader::present(const Event& event) {
+  event_ = event;
+  if (event.type == EventType::table_map) return Step::table_map;
+  if (RowsEvent::is_one(event.type)) return Step::rows;
+  parse_query();
+  return Step::statement;
 }
 
 bool LogReader::fetch(Deadline deadline) {
@@ -104,8 +123,12 @@ LogReader::Step LogReader::interpret() {
     case compressed_query:
     case execute_load_query: return on_query();
     case table_map: require_open(); return Step::table_map;
-    case xid:
-    case xa_prepare: require_open(); return end();
+    case EventType::xid: require_open(); return end();
+    case xa_prepare:
+      require_open();
+      if (Bytes(event_.body).take<std::uint8_t>() != 0) return end();  // It commits in one phase.
+      state_ = State::ending;
+      return Step::prepare;
     case transaction_payload:
       if (in_payload_) damaged("a compressed transaction holds another");
       payload_.open(event_.body);
@@ -151,17 +174,13 @@ LogReader::Step LogReader::interpret() {
 
 LogReader::Step LogReader::on_query() {
   if (state_ == State::between) {  // Servers before 5.7 write no GTID event.
-    repeat_event_ = true;
+    repeated_ = event_;
     return begin(State::announced, {.commit_ms = std::int64_t{event_.timestamp} * 1000});
   }
-  query_ = QueryEvent::parse(event_);
-  if (event_.type == EventType::compressed_query) {
-    inflated_.clear();
-    query_.sql = inflate(query_.sql, inflated_);
-  }
+  parse_query();
   const std::string_view sql = query_.sql;
-  if (sql == "BEGIN" || sql.starts_with("XA START")) {
-    transaction_.is_xa = sql != "BEGIN";
+  if (sql.starts_with("XA ")) return on_xa(sql.substr(3));
+  if (sql == "BEGIN") {
     state_ = State::open;
     return Step::none;
   }
@@ -170,10 +189,35 @@ LogReader::Step LogReader::on_query() {
   return sql == "ROLLBACK" ? Step::rollback : Step::statement;
 }
 
+void LogReader::parse_query() {
+  query_ = QueryEvent::parse(event_);
+  if (event_.type != EventType::compressed_query) return;
+  inflated_.clear();
+  query_.sql = inflate(query_.sql, inflated_);
+}
+
+// The server writes these itself, as "COMMIT X'6162',X'',1", whatever the client has typed.
+LogReader::Step LogReader::on_xa(std::string_view words) {
+  const std::vector<std::string_view> parts = split(words, ' ');
+  if (parts.size() < 2) damaged("an XA statement names no transaction");
+  const std::string_view verb = parts[0];
+  const bool is_mariadb = transaction_.gtid && transaction_.gtid->domain;
+  xid_ = to_lower(is_mariadb ? parts[1].substr(0, parts[1].rfind(',')) : parts[1]);
+  transaction_.is_xa = true;
+  if (verb == "START" || verb == "END") {
+    state_ = State::open;
+    return Step::none;
+  }
+  if (verb != "COMMIT" && verb != "ROLLBACK") damaged("an XA statement is of an unknown kind");
+  const bool was_prepared = std::exchange(state_, State::ending) == State::announced;
+  if (verb == "COMMIT") return was_prepared ? Step::commit_prepared : end();
+  return was_prepared ? Step::rollback_prepared : Step::rollback;
+}
+
 LogReader::Step LogReader::on_rotate() {
   if (in_transaction()) {
     // A crash cut the file short. The transaction never committed, and its GTID may be given to another.
-    repeat_event_ = true;
+    repeated_ = event_;
     state_ = State::abandoned;
     return Step::rollback;
   }
@@ -205,6 +249,10 @@ LogReader::Step LogReader::begin(State state, GtidEvent transaction) {
 }
 
 LogReader::Step LogReader::end() {
+  if (std::exchange(announces_decision_, false)) {
+    if (state_ != State::abandoned) state_ = State::ending;
+    return Step::decided;
+  }
   if (std::exchange(state_, State::between) == State::abandoned) return Step::end;
   boundary_ = cursor_.offset;
   ++transactions_;

@@ -51,6 +51,7 @@ class LogReader {
     // Set if the server has GTIDs, to those that no file's header may list. A mark without GTIDs then gains them at
     // the next file.
     std::optional<GtidSet> purged;
+    bool from_file_start = false;  // The events start before the mark's offset, and those up to it are passed over.
   };
 
   enum class Step : std::uint8_t {
@@ -61,12 +62,22 @@ class LogReader {
     table_map,
     rows,
     rollback,  // What the transaction did to transactional tables was undone. Its end follows.
+    // Each of these three is followed by the end, and xid() names the XA transaction.
+    prepare,  // The transaction's changes count only if a later one commits them.
+    commit_prepared,
+    rollback_prepared,
+    decided,  // See announce_decision().
     end,
   };
 
   LogReader(std::unique_ptr<EventInput> input, Start start);
 
   [[nodiscard]] Step next(Deadline deadline);
+
+  // Has the current transaction give `decided` when all of it has been read, before its end moves the mark.
+  void announce_decision() { announces_decision_ = true; }
+  // Makes a statement, a table map or rows from earlier the current event, and returns its step.
+  [[nodiscard]] Step present(const Event& event);
 
   // What the last step was about. They last until the next one.
   [[nodiscard]] const Event& event() const { return event_; }
@@ -75,6 +86,8 @@ class LogReader {
   [[nodiscard]] bool in_transaction() const { return state_ != State::between; }
   // Of the current transaction, or the last one.
   [[nodiscard]] const GtidEvent& transaction() const { return transaction_; }
+  // As "x'6162',x'',1". MariaDB does not tell transactions apart by the last part, so there it is left out.
+  [[nodiscard]] const std::string& xid() const { return xid_; }
   // Its GTID, or where it starts. Lasts until the next call.
   [[nodiscard]] std::string_view transaction_name();
 
@@ -98,6 +111,9 @@ class LogReader {
   [[nodiscard]] bool fetch(Deadline deadline);
   [[nodiscard]] Step interpret();
   [[nodiscard]] Step on_query();
+  [[nodiscard]] Step on_xa(std::string_view words);
+  void parse_query();
+  [[nodiscard]] bool is_passed_over();
   [[nodiscard]] Step on_rotate();
   [[nodiscard]] Step begin(State state, GtidEvent transaction);
   [[nodiscard]] Step end();
@@ -111,13 +127,15 @@ class LogReader {
   bool checksummed_;
   Payload payload_;
   bool in_payload_ = false;
-  bool repeat_event_ = false;
+  std::optional<Event> repeated_;  // To be interpreted once more.
   Event event_;
   QueryEvent query_;
   Arena inflated_;
 
   State state_ = State::between;
   GtidEvent transaction_;
+  std::string xid_;
+  bool announces_decision_ = false;
   std::string file_;
   std::int64_t file_created_ = 0;
   LogOffset cursor_;

@@ -5,6 +5,7 @@
 
 #include "sql/mysql/table_scan.h"
 #include "strategies/log/mysql/compression.h"
+#include "strategies/log/mysql/json_diff.h"
 #include "strategies/log/mysql/values.h"
 
 namespace tailrace::mysql {
@@ -146,6 +147,7 @@ std::unique_ptr<RowPlan> RowPlan::compile(const Table& shape, ProjectionPtr show
     std::optional<Step> step = step_for(type, wire[i]);
     if (!step) return nullptr;
     step->ends_period = shape.row_end == i;
+    if (wire[i].type == WireType::json) step->json_number = plan->json_columns_++;
     step->charset = &spelling.charsets[column.charset];
     if (step->action == Action::text && step->charset->is_utf8()) step->action = Action::utf8;
     if (step->action == Action::enumeration || step->action == Action::set) {
@@ -163,7 +165,7 @@ std::unique_ptr<RowPlan> RowPlan::compile(const Table& shape, ProjectionPtr show
   return plan;
 }
 
-inline Value RowPlan::convert(const Step& step, std::string_view field, Arena& arena) {
+[[gnu::always_inline]] inline Value RowPlan::convert(const Step& step, std::string_view field, Arena& arena) {
   const auto room = [&] { return arena.reserve(longest_value); };
   const auto text_up_to = [&](char* end) { return Value::plain_text(arena.keep(end)); };
   switch (step.action) {
@@ -199,15 +201,24 @@ inline Value RowPlan::convert(const Step& step, std::string_view field, Arena& a
       return text;
     }
     case Action::vector: return Value::vector(field);
-    case Action::uuid: return text_up_to(write_uuid(room(), field));
-    case Action::inet4: return text_up_to(write_inet4(room(), field));
-    case Action::inet6: return text_up_to(write_inet6(room(), field));
+    // Not as plain text, so that as keys they equal those of a snapshot.
+    case Action::uuid: return Value::text(arena.keep(write_uuid(room(), field)));
+    case Action::inet4: return Value::text(arena.keep(write_inet4(room(), field)));
+    case Action::inet6: return Value::text(arena.keep(write_inet6(room(), field)));
   }
   return {};
 }
 
+Value RowPlan::patched(const Value& document, std::string_view diffs, Arena& arena) const {
+  if (document.type() != Value::Type::text) return {};
+  std::string text(document.as_string());
+  return apply_json_diffs(diffs, json_style_, text) ? Value::text(arena.copy(text)) : Value();
+}
+
 // A bit for each column that is present, set for NULL, and then the other values in order.
-RowPlan::Image RowPlan::decode(Bytes& in, std::string_view present, Arena& arena) {
+template <bool WithDiffs>
+RowPlan::Image RowPlan::take_image(Bytes& in, std::string_view present, std::string_view diffs, const Value* before,
+                                   Arena& arena) {
   const std::size_t logged = count_bits(present, steps_.size());
   const bool all_present = logged == steps_.size();
   const std::string_view nulls = in.take((logged + 7) / 8);
@@ -229,11 +240,29 @@ RowPlan::Image RowPlan::decode(Bytes& in, std::string_view present, Arena& arena
     const std::string_view field = in.take(step.length_bytes == 0 ? step.size : load(in.take(step.length_bytes)));
     if (step.ends_period) image.current = is_end_of_time(field);
     if (!is_shown) continue;
+    if (WithDiffs && step.json_number && bit_at(diffs, *step.json_number)) {
+      values[step.slot] = patched(before[step.slot], field, arena);
+      image.partial |= values[step.slot].is_absent();
+      image.stale |= values[step.slot].is_absent() && !field.empty();
+      continue;
+    }
     const Value value = convert(step, step.compressed ? inflate(field, arena) : field, arena);
     if (value.is_absent()) image.unknown_label = &shown_->table.columns[step.slot];
     values[step.slot] = value;
   }
   return image;
+}
+
+RowPlan::Image RowPlan::decode(Bytes& in, std::string_view present, Arena& arena) {
+  return take_image<false>(in, present, {}, nullptr, arena);
+}
+
+RowPlan::Image RowPlan::decode_diffs(Bytes& in, std::string_view present, const Image& before, Arena& arena) {
+  const std::uint64_t options = in.take_packed();
+  if (options > 1) damaged("a row has values of an unknown form");
+  if (options == 0) return decode(in, present, arena);
+  const std::string_view diffs = in.take((json_columns_ + 7U) / 8);
+  return take_image<true>(in, present, diffs, before.values, arena);
 }
 
 }  // namespace tailrace::mysql

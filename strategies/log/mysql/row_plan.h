@@ -31,9 +31,10 @@ struct Spelling {
 class RowPlan {
  public:
   struct Image {
-    const Value* values = nullptr;          // One for each shown column.
-    bool partial = false;                   // The image leaves out a shown column.
-    bool current = true;                    // It is not a past version of a row, in a table that keeps those.
+    const Value* values = nullptr;  // One for each shown column.
+    bool partial = false;           // The image leaves out a shown column.
+    bool stale = false;   // One of those has changed: a JSON diff came without the document that it applies to.
+    bool current = true;  // It is not a past version of a row, in a table that keeps those.
     const Column* unknown_label = nullptr;  // A column left absent because its label cannot be known.
   };
 
@@ -46,6 +47,8 @@ class RowPlan {
 
   // Takes one image off `in`. Its values may point into those bytes.
   [[nodiscard]] Image decode(Bytes& in, std::string_view present, Arena& arena);
+  // The same for the second image of an update that may have diffs in place of JSON documents.
+  [[nodiscard]] Image decode_diffs(Bytes& in, std::string_view present, const Image& before, Arena& arena);
 
  private:
   enum class Action : std::uint8_t {
@@ -85,8 +88,9 @@ class RowPlan {
     std::uint8_t scale = 0;
     bool compressed = false;
     bool ends_period = false;
-    std::uint32_t size = 0;  // Of a value without a length; or what BINARY is padded to.
-    std::uint32_t slot = 0;  // Among the shown columns.
+    std::optional<std::uint16_t> json_number;  // Among the JSON columns.
+    std::uint32_t size = 0;                    // Of a value without a length; or what BINARY is padded to.
+    std::uint32_t slot = 0;                    // Among the shown columns.
     Charset* charset = nullptr;
     std::unique_ptr<Labels> labels;
   };
@@ -97,8 +101,14 @@ class RowPlan {
   [[nodiscard]] static std::optional<Step> step_for(const ColumnType& type, const WireColumn& wire);
   [[nodiscard]] static std::optional<Step> string_step(const ColumnType& type, const WireColumn& wire);
   [[nodiscard]] Value convert(const Step& step, std::string_view field, Arena& arena);
+  // `diffs` has a bit for each JSON column.
+  template <bool WithDiffs>
+  [[nodiscard]] Image take_image(Bytes& in, std::string_view present, std::string_view diffs, const Value* before,
+                                 Arena& arena);
+  [[nodiscard]] Value patched(const Value& document, std::string_view diffs, Arena& arena) const;
 
   ProjectionPtr shown_;
+  std::uint16_t json_columns_ = 0;
   std::vector<Step> steps_;
   JsonStyle json_style_;
   Buffer json_;

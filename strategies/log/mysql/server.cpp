@@ -45,9 +45,9 @@ LogOffset mariadb_snapshot_offset(Session& session) {
 BinlogServer::BinlogServer(Endpoint endpoint, std::stop_token cancel)
     : endpoint_(std::move(endpoint)),
       cancel_(std::move(cancel)),
-      session_(endpoint_.patient(), cancel_),
-      catalog_(session_),
-      dialect_(session_, catalog_),
+      source_(endpoint_, cancel_),
+      session_(source_.session()),
+      dialect_(session_, source_.catalog()),
       identity_(identity_of(session_)),
       has_gtids_(session_.is_mariadb() || session_.value("SELECT @@gtid_mode") == "ON") {}
 
@@ -107,9 +107,6 @@ void BinlogServer::require_history(const Mark& mark) {
     throw Error(ErrorKind::data_loss,
                 "the server's log does not reach that far: it was reset, or lost its end in a crash");
   }
-  if (mark.offset > std::numeric_limits<std::uint32_t>::max()) {
-    throw Error(ErrorKind::data_loss, "without GTIDs a server cannot be asked for an offset beyond 4GB");
-  }
 }
 
 void BinlogServer::require_gtids(const GtidSet& read, bool same_server) {
@@ -122,6 +119,14 @@ void BinlogServer::require_gtids(const GtidSet& read, bool same_server) {
                 "or its log was reset");
   }
   if (!same_server && !logged.contains(read)) {
+    if (source_.is_replica() == false && session_.is_writable()) {
+      throw Error(ErrorKind::data_loss,
+                  "this server lacks transactions that have been delivered, and is no replica that could still get "
+                  "them: it was promoted without them, or has been replaced by another",
+                  {"if another server is the primary: have the URL lead to that one",
+                   "otherwise the sinks hold changes that the source has lost; to copy the tables again, use `tailrace "
+                   "position CONFIG reset`"});
+    }
     throw Error(ErrorKind::transient, "this server does not have all of the position's transactions yet");
   }
   if (!mariadb && !read.contains(gtid_variable("gtid_purged"))) {
@@ -140,23 +145,32 @@ std::uint32_t BinlogServer::unused_server_id() {
   }
 }
 
+void BinlogServer::require_log_after(const Mark& mark) {
+  if (has_gtids_ && mark.gtids) {
+    require_gtids(gtids_in(*mark.gtids), mark.server == identity_);
+  } else {
+    require_history(mark);
+  }
+}
+
 std::unique_ptr<LogReader> BinlogServer::read_from(Mark mark) {
   const bool mariadb = session_.is_mariadb();
   DumpRequest request{.server_id = unused_server_id()};
   std::unique_ptr<Session> dump = connect(endpoint_);
+  require_log_after(mark);
   if (!has_gtids_) mark.gtids.reset();
+  // A request has 32 bits for the offset.
+  const bool from_file_start = !mark.gtids && mark.offset > std::numeric_limits<std::uint32_t>::max();
   if (mark.gtids) {
     const GtidSet read = gtids_in(*mark.gtids);
-    require_gtids(read, mark.server == identity_);
     if (mariadb) {
       dump->query("SET @slave_connect_state = " + quote_text(read.text()));
     } else {
       request.gtids = read.encode();
     }
   } else {
-    require_history(mark);
     request.file = mark.file;
-    request.offset = static_cast<std::uint32_t>(mark.offset);
+    request.offset = static_cast<std::uint32_t>(from_file_start ? LogOffset::first_event : mark.offset);
   }
   // Heartbeats let the read deadline tell a dead link from a quiet server. Newer servers know the second names.
   const auto heartbeat =
@@ -167,7 +181,8 @@ std::unique_ptr<LogReader> BinlogServer::read_from(Mark mark) {
       heartbeat.count()));
   LogReader::Start start{.mark = std::move(mark),
                          .server = identity_,
-                         .checksummed = dump->value("SELECT @master_binlog_checksum") != "NONE"};
+                         .checksummed = dump->value("SELECT @master_binlog_checksum") != "NONE",
+                         .from_file_start = from_file_start};
   if (has_gtids_) start.purged = mariadb ? GtidSet() : gtid_variable("gtid_purged");
   dump->start_dump(request);
   return std::make_unique<LogReader>(std::make_unique<Dump>(std::move(dump)), std::move(start));

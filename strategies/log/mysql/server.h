@@ -7,8 +7,7 @@
 #include <vector>
 
 #include "core/position.h"
-#include "sql/mysql/catalog.h"
-#include "sql/mysql/session.h"
+#include "sql/mysql/source.h"
 #include "strategies/log/mysql/dialect.h"
 #include "strategies/log/mysql/log_reader.h"
 
@@ -31,8 +30,9 @@ class BinlogServer {
  public:
   BinlogServer(Endpoint endpoint, std::stop_token cancel);
 
+  [[nodiscard]] Source& source() { return source_; }
   [[nodiscard]] Session& session() { return session_; }
-  [[nodiscard]] Catalog& catalog() { return catalog_; }
+  [[nodiscard]] Catalog& catalog() { return source_.catalog(); }
   [[nodiscard]] Dialect& dialect() { return dialect_; }
   [[nodiscard]] const std::string& identity() const { return identity_; }
   [[nodiscard]] bool has_gtids() const { return has_gtids_; }
@@ -49,6 +49,8 @@ class BinlogServer {
   [[nodiscard]] LogFiles files();
 
   // Throws ErrorKind::data_loss if this server cannot give everything after `mark`.
+  void require_log_after(const Mark& mark);
+  // Throws as that does.
   [[nodiscard]] std::unique_ptr<LogReader> read_from(Mark mark);
 
   // Throws ErrorKind::data_loss if the mark is this server's, and its log has been reset since. GTIDs cannot tell,
@@ -75,8 +77,8 @@ class BinlogServer {
 
   const Endpoint endpoint_;
   const std::stop_token cancel_;
-  Session session_;
-  Catalog catalog_;
+  Source source_;
+  Session& session_;
   Dialect dialect_;
   std::string identity_;
   bool has_gtids_ = false;

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "core/hash.h"
@@ -11,36 +10,8 @@
 namespace tailrace::mysql {
 namespace {
 
-constexpr std::size_t chunk_bytes = std::size_t{2} << 20U;
 constexpr std::size_t first_chunk_rows = 256;
 constexpr std::size_t most_chunk_rows = 16'384;
-constexpr std::size_t most_changed_keys = 50'000;
-constexpr Duration pause_between_tries{5};
-
-std::string key_of(const Table& table, const auto& value_at) {
-  std::string key;
-  for (const KeyPart& part : table.key) {
-    const Value& value = value_at(part.column);
-    const bool has_bytes = value.type() >= Value::Type::text;
-    const auto number = std::bit_cast<std::array<char, 8>>(has_bytes ? value.as_string().size() : value.as_uint64());
-    key.append(number.data(), number.size());
-    if (has_bytes) key += value.as_string();
-  }
-  return key;
-}
-
-std::string key_of_row(const Table& table, const Value* row) {
-  return key_of(table, [&](std::size_t column) { return row[column]; });
-}
-
-void drop_changed(const Table& table, std::vector<const Value*>& rows, std::unordered_set<std::string>& changed) {
-  if (!changed.empty()) std::erase_if(rows, [&](const Value* row) { return changed.contains(key_of_row(table, row)); });
-  changed.clear();
-}
-
-bool is_same_read(const TableStates::Entry& now, const TableState& then) {
-  return now && now->shape == then.shape && now->phase == then.phase;
-}
 
 TableLedger::Cause own_cause(Batch& batch) { return {.batch = batch, .origin = Origin::unique()}; }
 
@@ -71,13 +42,12 @@ bool Snapshotter::step(Batch& batch) {
     stream_piece(*subject_, batch);
     return true;
   }
-  if (window_ && (window_->voided || !is_same_read(ledger_.find(window_->state->name), *window_->state)))
-    window_.reset();
-  if (!window_ && !choose_table(batch)) return false;
-  if (!window_->was_read) read(*subject_, *window_);
-  if (!window_->was_read || reader_.cursor() < wait_for_) return false;
-  const std::unique_ptr<Window> window = std::move(window_);
-  return close(*subject_, *window, batch);
+  if (attempt_ && attempt_->window.is_void(ledger_)) attempt_.reset();
+  if (!attempt_ && !choose_table(batch)) return false;
+  if (!attempt_->window.was_read()) read(*subject_, *attempt_);
+  if (!attempt_->window.was_read() || reader_.cursor() < wait_for_) return false;
+  const std::unique_ptr<Attempt> attempt = std::move(attempt_);
+  return close(*subject_, *attempt, batch);
 }
 
 // Tables are emptied and read only once the stream has caught up, so that DDL in a backlog comes before that.
@@ -118,23 +88,22 @@ bool Snapshotter::choose_table(Batch& batch) {
                                                  .scan = {shown, server_.dialect().spelling().charsets},
                                                  .chunk_rows = first_chunk_rows});
   }
-  window_ = std::make_unique<Window>(Window{.state = next,
-                                            .opened_at = reader_.mark(),
-                                            .transactions = reader_.transactions_read(),
-                                            .row_events = assembler_.row_events(next->name)});
+  const ProjectionPtr followed = TableScan::is_pageable(*next->shape) ? subject_->shown : nullptr;
+  attempt_ = std::make_unique<Attempt>(
+      Attempt{.window = {next, followed, reader_}, .activity = assembler_.activity(next->name)});
   return true;
 }
 
-void Snapshotter::read(Subject& subject, Window& window) {
-  if (!server_.shows(window.opened_at, reader_.transactions_read() - window.transactions)) {
-    wait_until_ = Clock::now() + pause_between_tries;
+void Snapshotter::read(Subject& subject, Attempt& attempt) {
+  if (!attempt.window.is_visible(server_, assembler_.prepared())) {
+    wait_until_ = Clock::now() + Window::pause;
     return;
   }
-  std::optional<ExactCut::Cut> cut;
+  std::optional<ExactCut::Cut>& cut = attempt.cut;
   try {
     if (subject.rows_expected == 0) subject.rows_expected = server_.catalog().estimate_rows(subject.shape->name);
     if (TableScan::is_pageable(*subject.shape)) {
-      read_chunk(subject, window);
+      read_chunk(subject, attempt);
     } else {
       if (!subject.cut) subject.cut = std::make_unique<ExactCut>(server_, subject.shape, subject.scan.select_all());
       cut = subject.cut->try_cut();
@@ -145,50 +114,54 @@ void Snapshotter::read(Subject& subject, Window& window) {
     }
   } catch (const ServerError& error) {
     if (!error.is_about_a_changed_table()) throw;
-    window.table_changed = true;  // The DDL should be in the stream by the time the window closes.
+    attempt.table_changed = true;  // The DDL should be in the stream by the time the window closes.
     session_.reset();
   }
-  window.was_read = true;
+  if (!attempt.window.was_read()) attempt.window.set_rows({});
   // While the window waited, the stream may have passed transactions that the snapshot does not see yet.
-  window.certain = cut && cut->certain && cut->at >= reader_.cursor();
+  if (cut && cut->at < reader_.cursor()) cut->certain = false;
   wait_for_ = cut ? cut->at : LogOffset::of(server_.end());
 }
 
-void Snapshotter::read_chunk(Subject& subject, Window& window) {
+void Snapshotter::read_chunk(Subject& subject, Attempt& attempt) {
   if (!session_) {
     session_ = server_.connect();
     session_->query(TableScan::session_settings());
   }
-  session_->stream(subject.scan.select_chunk(window.state->resume_key, subject.chunk_rows));
+  Window& window = attempt.window;
+  session_->stream(subject.scan.select_chunk(window.state().resume_key, subject.chunk_rows));
+  std::vector<const Value*> rows;
   std::vector<std::string> last_key;
   std::size_t fetched = 0;
   for (auto row = session_->next_row(); !row.empty(); row = session_->next_row(), ++fetched) {
-    if (window.arena.bytes() > 2 * chunk_bytes) continue;  // Rows are larger than expected: the next chunk has these.
-    window.rows.push_back(subject.scan.decode(row, window.arena));
+    if (window.is_full()) continue;  // Rows are larger than expected: the next chunk has these.
+    rows.push_back(subject.scan.decode(row, window.arena()));
     subject.scan.copy_key_fields(row, last_key);
   }
-  window.resume_key = subject.scan.resume_key(last_key);
-  window.is_last = fetched < subject.chunk_rows && fetched == window.rows.size();
-  const std::size_t fitting = window.rows.size() * chunk_bytes / std::max<std::size_t>(window.arena.bytes(), 1);
+  attempt.resume_key = subject.scan.resume_key(last_key);
+  attempt.is_last = fetched < subject.chunk_rows && fetched == rows.size();
+  const std::size_t fitting = rows.size() * Window::usual_bytes / std::max<std::size_t>(window.arena().bytes(), 1);
   subject.chunk_rows = std::clamp<std::size_t>(fitting, 1, most_chunk_rows);
+  window.set_rows(std::move(rows));
 }
 
-bool Snapshotter::close(Subject& subject, Window& window, Batch& batch) {
+bool Snapshotter::close(Subject& subject, Attempt& attempt, Batch& batch) {
   const TableName& name = subject.shape->name;
-  if (window.table_changed) {
+  if (attempt.table_changed) {
     const std::string problem = "the table no longer has the columns that it is known to have";
-    if (window.state->phase == Phase::reading) ledger_.lose_track(name, problem);
+    if (attempt.window.state().phase == Phase::reading) ledger_.lose_track(name, problem);
     throw Error(ErrorKind::transient, fmt::format("{}: {}", name.text(), problem));
   }
-  if (!subject.cut) {
-    drop_changed(subject.shown->table, window.rows, window.changed);
-    batch.arena.adopt(window.arena);
-    send(subject, window.rows, std::move(window.resume_key), window.is_last, batch);
+  if (!attempt.cut) {
+    send(subject, attempt.window.close(batch), std::move(attempt.resume_key), attempt.is_last, batch);
     return true;
   }
+  const Activity activity = assembler_.activity(name);
+  const bool is_certain = attempt.cut->certain &&
+                          activity.last_xa_commit <= std::max(attempt.cut->locked_at, attempt.activity.last_xa_commit);
   // A certain cut was taken before the table's definition was held.
-  subject.streaming = window.certain ? !schema_.changes_ahead(name) : assembler_.row_events(name) == window.row_events;
-  if (!subject.streaming) wait_until_ = Clock::now() + pause_between_tries;
+  subject.streaming = is_certain ? !schema_.changes_ahead(name) : activity.row_events == attempt.activity.row_events;
+  if (!subject.streaming) wait_until_ = Clock::now() + Window::pause;
   return false;
 }
 
@@ -197,7 +170,7 @@ void Snapshotter::stream_piece(Subject& subject, Batch& batch) {
   bool is_last = false;
   try {
     Session& session = subject.cut->rows();
-    while (!is_last && (rows.empty() || batch.bytes() < chunk_bytes / 2)) {
+    while (!is_last && (rows.empty() || batch.bytes() < Window::usual_bytes / 2)) {
       const std::span<const std::string_view> row = session.next_row();
       is_last = row.empty();
       if (!is_last) rows.push_back(subject.scan.decode(row, batch.arena));
@@ -213,35 +186,13 @@ void Snapshotter::stream_piece(Subject& subject, Batch& batch) {
 void Snapshotter::send(const Subject& subject, std::span<const Value* const> rows, std::string resume_key, bool is_last,
                        Batch& batch) {
   const TableName name = subject.shape->name;
-  Record record{.op = Op::read, .shown = batch.hold(subject.shown), .origin = batch.hold(Origin::unique())};
-  for (const Value* row : rows) {
-    record.after = row;
-    batch.records.push_back(record);
-    ++record.ordinal;
-  }
+  add_reads(subject.shown, rows, batch);
   ledger_.advance(name, std::move(resume_key), rows.size(), subject.rows_expected);
   batch.progress = ledger_.progress(name, is_last);
   if (!is_last) return;
   ledger_.complete(name, own_cause(batch));
   subject_.reset();
   if (!ledger_.states().snapshot_pending()) session_.reset();
-}
-
-void Snapshotter::note_changes(std::span<const Record> records) {
-  Window& window = *window_;
-  const Table& table = subject_->shown->table;
-  for (const Record& record : records) {
-    if (record.shown != subject_->shown.get() && record.table().name != table.name) continue;
-    // A drift has already told the sink that the table may be off.
-    window.voided |= !record.is_row() && record.op != Op::drift;
-    if (window.voided || subject_->cut || !record.is_row()) continue;
-    if (record.before != nullptr) window.changed.insert(key_of_row(table, record.before));
-    if (record.after == nullptr) continue;
-    window.changed.insert(key_of(table, [&](std::size_t column) { return record.key_value(column); }));
-  }
-  if (window.changed.size() < most_changed_keys) return;
-  window.voided |= !window.was_read;
-  drop_changed(table, window.rows, window.changed);
 }
 
 }  // namespace tailrace::mysql

@@ -1,0 +1,94 @@
+#include "strategies/log/mysql/rereader.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "core/packing.h"
+#include "sql/mysql/table_scan.h"
+
+namespace tailrace::mysql {
+namespace {
+
+constexpr std::size_t most_keys_in_a_query = 1000;
+
+}  // namespace
+
+void Rereader::step(Batch& batch) {
+  wait_until_.reset();
+  pending_.review();
+  if (attempt_ && attempt_->window.is_void(ledger_)) attempt_.reset();
+  if (!attempt_ && !open()) return;
+  if (!attempt_->window.was_read()) read(*attempt_);
+  if (!attempt_->window.was_read() || reader_.cursor() < wait_for_) return;
+  const std::unique_ptr<Attempt> attempt = std::move(attempt_);
+  close(*attempt, batch);
+}
+
+bool Rereader::open() {
+  // DDL in a backlog comes first, and so do the changes that close gaps at no cost.
+  if (!std::exchange(has_backlog_end_, true)) wait_for_ = LogOffset::of(server_.end());
+  if (pending_.empty() || reader_.cursor() < wait_for_) return false;
+  PendingKeys::Choice choice = pending_.choose(most_keys_);
+  const TableStates::Entry state = ledger_.find(choice.table);
+  const ProjectionPtr shown = ledger_.shown(*state);
+  attempt_ = std::make_unique<Attempt>(Attempt{
+      .choice = std::move(choice), .shown = shown, .opened_at = reader_.cursor(), .window = {state, shown, reader_}});
+  return true;
+}
+
+void Rereader::read(Attempt& attempt) {
+  Window& window = attempt.window;
+  if (!window.is_visible(server_, prepared_)) {
+    wait_until_ = Clock::now() + Window::pause;
+    return;
+  }
+  const TableScan scan(attempt.shown, server_.dialect().spelling().charsets);
+  std::vector<const Value*> rows;
+  try {
+    if (!session_) session_ = server_.connect();
+    session_->stream(scan.select_keys(attempt.choice.keys));
+    for (auto row = session_->next_row(); !row.empty(); row = session_->next_row()) {
+      attempt.has_all &= !window.is_full();
+      if (attempt.has_all) rows.push_back(scan.decode(row, window.arena()));
+    }
+  } catch (const ServerError& error) {
+    if (!error.is_about_a_changed_table()) throw;
+    attempt.table_changed = true;  // The DDL should be in the stream by the time the window closes.
+    session_.reset();
+  }
+  const std::size_t fitting = rows.size() * Window::usual_bytes / std::max<std::size_t>(window.arena().bytes(), 1);
+  most_keys_ = std::clamp<std::size_t>(fitting, 1, most_keys_in_a_query);
+  window.set_rows(std::move(rows));
+  wait_for_ = LogOffset::of(server_.end());
+}
+
+void Rereader::close(Attempt& attempt, Batch& batch) {
+  const TableName& name = attempt.choice.table;
+  if (attempt.table_changed) {
+    throw Error(ErrorKind::transient,
+                fmt::format("{}: the table no longer has the columns that it is known to have", name.text()));
+  }
+  std::vector<const Value*> rows = attempt.window.close(batch);
+  std::set<std::string> settled;
+  // The server may take keys for equal that differ in their bytes.
+  std::erase_if(rows, [&](const Value* row) {
+    std::string key = packed_key(attempt.shown->table, row);
+    return !pending_.find(name, key) || !settled.insert(std::move(key)).second;
+  });
+  bool has_lost_one = false;
+  for (const std::string& key : attempt.choice.keys) {
+    const std::optional<PendingKeys::Entry> entry = pending_.find(name, key);
+    if (attempt.has_all && entry && entry->since <= attempt.opened_at) has_lost_one |= settled.insert(key).second;
+  }
+  if (has_lost_one) {
+    ledger_.unlogged_change(name,
+                            "a row that was logged in part is not under its key any more, and the log does not say why",
+                            {.batch = batch, .origin = Origin::unique()});
+  }
+  add_reads(attempt.shown, rows, batch);
+  for (const std::string& key : settled) pending_.erase(name, key);
+}
+
+}  // namespace tailrace::mysql

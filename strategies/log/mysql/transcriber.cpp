@@ -1,0 +1,257 @@
+#include "strategies/log/mysql/transcriber.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "core/hash.h"
+#include "core/packing.h"
+
+namespace tailrace::mysql {
+namespace {
+
+// Ids change whenever the server reopens a table, so old ones are forgotten now and then.
+constexpr std::size_t most_mappings = 20'000;
+
+// MariaDB logs a sequence as a table of this shape.
+bool is_sequence(const std::optional<std::vector<WireColumn>>& wire) {
+  using enum WireType;
+  constexpr std::array types = {int64, int64, int64, int64, int64, int64, int8, int64};
+  return wire && std::ranges::equal(*wire, types, {}, &WireColumn::type);
+}
+
+// Where a table keeps its history, ending a row's period deletes it, and rows of the past are not rows at all.
+std::optional<Op> op_of(const RowPlan::Image& before, const RowPlan::Image& after) {
+  const bool was = before.values != nullptr && before.current;
+  const bool is = after.values != nullptr && after.current;
+  if (was) return is ? Op::update : Op::remove;
+  return is ? std::optional(Op::insert) : std::nullopt;
+}
+
+// The images before and after. One that the change does not have is without values.
+std::pair<RowPlan::Image, RowPlan::Image> take_row(Bytes& in, const RowsEvent& event, RowPlan& plan, Arena& arena) {
+  const std::size_t left = in.rest().size();
+  const RowPlan::Image first = plan.decode(in, event.present, arena);
+  RowPlan::Image second;
+  if (event.has_partial_json) {
+    second = plan.decode_diffs(in, event.present_after, first, arena);
+  } else if (event.change == RowsEvent::Change::update) {
+    second = plan.decode(in, event.present_after, arena);
+  }
+  if (in.rest().size() == left) damaged("a row event has rows without columns");
+  return event.change == RowsEvent::Change::insert ? std::pair(second, first) : std::pair(first, second);
+}
+
+bool lacks_key(const Record& record) {
+  const Value* const first = record.before != nullptr ? record.before : record.after;
+  return std::ranges::any_of(record.table().key, [&](const KeyPart& part) { return first[part.column].is_absent(); });
+}
+
+}  // namespace
+
+Transcriber::Transcriber(const Capture& capture, Dialect& dialect, LogReader& reader, TableLedger& ledger,
+                         SchemaTracker& schema, std::optional<Partial> resume, Gaps* gaps)
+    : capture_(capture),
+      dialect_(dialect),
+      reader_(reader),
+      ledger_(ledger),
+      schema_(schema),
+      resume_(std::move(resume)),
+      gaps_(gaps) {}
+
+void Transcriber::begin(const Batch& batch) {
+  ++transaction_;
+  statements_ = repeated_statements_ = 0;
+  first_record_ = batch.records.size();
+  touched_.clear();
+  if (!repeated_rows_.empty()) repeated_rows_.clear();
+  if (mappings_.size() > most_mappings) mappings_.clear();
+  if (resume_) resume(*std::exchange(resume_, std::nullopt));
+}
+
+std::string Transcriber::identity() {
+  return std::string(reader_.transaction_name()) + (reader_.transaction().gtid ? "" : " on " + reader_.server());
+}
+
+Partial Transcriber::partial() {
+  std::map<std::uint64_t, std::uint64_t> rows = repeated_rows_;
+  for (const Tally* tally : touched_) rows[tally->seed] = std::max(rows[tally->seed], tally->rows);
+  Packer packed;
+  packed.text(identity());
+  for (const auto& [seed, count] : rows) packed.number(seed).number(count);
+  return {.tx = packed.bytes(), .steps = std::max(statements_, repeated_statements_)};
+}
+
+void Transcriber::resume(const Partial& partial) {
+  Unpacker packed(partial.tx);
+  if (packed.text() != identity()) {
+    throw Error(ErrorKind::data_loss, "the source changed in the middle of a transaction that was partly delivered",
+                {"run again: it resumes before that transaction, and a file sink takes back its part"});
+  }
+  while (!packed.at_end()) {
+    const std::uint64_t seed = packed.number();
+    repeated_rows_[seed] = packed.number();
+  }
+  repeated_statements_ = partial.steps;
+}
+
+Activity Transcriber::activity(const TableName& name) const {
+  const auto tally = tallies_.find(name);
+  return tally == tallies_.end() ? Activity() : tally->second.activity;
+}
+
+TableLedger::Cause Transcriber::cause(Batch& batch, std::uint64_t rows) {
+  const std::string_view name = reader_.transaction_name();
+  const std::uint64_t scope = hash64(capture_.pipeline, statements_ << 32U | reader_.event().timestamp) + rows;
+  return {.batch = batch, .origin = Origin::of(name, scope, name, reader_.transaction().commit_ms)};
+}
+
+void Transcriber::statement(const Statement& statement, Batch& batch) {
+  if (statement.kind == Statement::Kind::other || ++statements_ <= repeated_statements_) return;
+  schema_.apply(statement, cause(batch));
+}
+
+void Transcriber::undo(Batch& batch) {
+  batch.records.erase(
+      std::remove_if(batch.records.begin() + static_cast<std::ptrdiff_t>(first_record_), batch.records.end(),
+                     [](const Record& record) { return record.is_row() && record.table().transactional; }),
+      batch.records.end());
+  // The rows that follow get the same numbers, however many came before the batch was full.
+  for (Tally* tally : touched_) {
+    if (tally->transactional) tally->rows = 0;
+  }
+}
+
+void Transcriber::changed_unseen(const std::optional<std::set<TableName>>& tables, const std::string& reason,
+                                 Batch& batch) {
+  for (const TableStates states = ledger_.states(); const TableStates::Entry& state : states.entries()) {
+    if (tables ? !tables->contains(state->name) : state->shape && !state->shape->transactional) continue;
+    ledger_.unlogged_change(state->name, reason, cause(batch));
+  }
+}
+
+Transcriber::Tally& Transcriber::tally_of(const TableName& name) {
+  const std::uint64_t seed = hash64(name.table, hash64(name.db, hash64(capture_.pipeline)));
+  return tallies_.try_emplace(name, Tally{.name = name, .seed = seed}).first->second;
+}
+
+void Transcriber::table_map() {
+  const TableMapEvent map = TableMapEvent::parse(reader_.event());
+  Mapping& mapping = mappings_[map.table_id];
+  if (mapping.body == reader_.event().body) return;
+  mapping = {.body = std::string(reader_.event().body)};
+  const TableName name = dialect_.fold(map.database, map.table);
+  if (!schema_.captures(name)) return;
+  mapping.wire = map.columns();
+  if (dialect_.is_mariadb() && is_sequence(mapping.wire) && !ledger_.find(name)) return;
+  mapping.tally = &tally_of(name);
+}
+
+void Transcriber::rows(Batch& batch, bool undone) {
+  const RowsEvent event = RowsEvent::parse(reader_.event());
+  const auto found = mappings_.find(event.table_id);
+  if (found == mappings_.end()) {
+    if (event.rows.empty()) return;  // It only marks a statement's end.
+    damaged("a row event comes without its table map");
+  }
+  Mapping& mapping = found->second;
+  if (mapping.tally == nullptr) return;
+  Activity& activity = mapping.tally->activity;
+  ++activity.row_events;
+  if (reader_.transaction().is_xa) activity.last_xa_commit = reader_.cursor();
+  if (ready(mapping, batch) && !(undone && mapping.shape->transactional)) decode(event, mapping, batch);
+}
+
+std::uint64_t Transcriber::ledger_version() {
+  if (!seen_.is_copy_of(ledger_.states())) {
+    seen_ = ledger_.states();
+    ++versions_seen_;
+  }
+  return versions_seen_;
+}
+
+bool Transcriber::ready(Mapping& mapping, Batch& batch) {
+  const TableName& name = mapping.tally->name;
+  if (!mapping.state || mapping.looked_up_in != ledger_version()) {
+    mapping.state = ledger_.find(name);
+    if (!mapping.state || !mapping.shape || mapping.state->shape != mapping.shape)
+      mapping.state = schema_.meet(name, TableMapEvent::parse({.body = mapping.body}), cause(batch));
+    mapping.looked_up_in = ledger_version();
+  }
+  if (!mapping.state || !TableLedger::flows(*mapping.state)) return false;
+  if (mapping.shape == mapping.state->shape) return true;
+  const Table& shape = *mapping.state->shape;
+  mapping.plan = mapping.wire
+                     ? RowPlan::compile(shape, ledger_.shown(*mapping.state), *mapping.wire, dialect_.spelling())
+                     : nullptr;
+  mapping.shape = mapping.state->shape;
+  if (!mapping.plan) throw Error(ErrorKind::bug, "a table map that agrees with its table cannot be decoded");
+  return true;
+}
+
+void Transcriber::decode(const RowsEvent& event, Mapping& mapping, Batch& batch) {
+  Tally& tally = *mapping.tally;
+  RowPlan& plan = *mapping.plan;
+  if (event.width != plan.width()) damaged("a row event does not have the columns of its table map");
+  // An id is made of what a replica logs alike: the GTID, the statement's time, the table and the row's number.
+  if (std::exchange(tally.transaction, transaction_) != transaction_) {
+    tally.rows = 0;
+    tally.transactional = mapping.shape->transactional;
+    touched_.push_back(&tally);
+  }
+  if (tally.rows == 0) tally.first_timestamp = reader_.event().timestamp;
+  const std::string_view name = reader_.transaction_name();
+  const std::uint64_t scope =
+      (reader_.transaction().gtid ? tally.seed : hash64(reader_.server(), tally.seed)) + tally.first_timestamp;
+  Record record{.shown = batch.hold(plan.shown()),
+                .origin = batch.hold(Origin::of(name, scope, name, reader_.transaction().commit_ms))};
+
+  const auto repeated = repeated_rows_.find(tally.seed);
+  const std::uint64_t first_new = repeated == repeated_rows_.end() ? 0 : repeated->second;
+  bool incomplete = false;
+  const Column* unknown_label = nullptr;
+  for (Bytes in(event.compressed ? inflate(event.rows, batch.arena) : batch.arena.copy(event.rows)); !in.empty();) {
+    const auto [before, after] = take_row(in, event, plan, batch.arena);
+    const std::optional<Op> op = op_of(before, after);
+    record.ordinal = tally.rows++;
+    if (!op || record.ordinal < first_new) continue;
+    record.op = *op;
+    record.before = op == Op::insert ? nullptr : before.values;
+    record.after = op == Op::remove ? nullptr : after.values;
+    batch.records.push_back(record);
+    if (before.partial || after.partial) incomplete |= !note_gap(record, after, *mapping.state);
+    if (before.unknown_label != nullptr) unknown_label = before.unknown_label;
+    if (after.unknown_label != nullptr) unknown_label = after.unknown_label;
+  }
+  if (incomplete) report(tally, "a row was logged in part, and cannot be read again by its key", batch);
+  if (unknown_label != nullptr) {
+    report(tally,
+           fmt::format(R"(column "{}" had a label that neither the catalog nor any row shows)", unknown_label->name),
+           batch);
+  }
+}
+
+bool Transcriber::note_gap(const Record& record, const RowPlan::Image& after, const TableState& state) {
+  if (lacks_key(record)) return false;
+  if (record.after == nullptr || !after.partial) return true;
+  // An update may leave out what it does not change, unless it moves the row to where a snapshot may have been.
+  const bool escapes = record.op == Op::update && state.phase > Phase::requested &&
+                       key_after(record) != packed_key(record.table(), record.before);
+  if (record.op == Op::update && !after.stale && !escapes) return true;
+  if (gaps_ == nullptr || record.table().key.empty()) return false;
+  (*gaps_)[record.after] = after.stale ? Gap::stale : Gap::missing;
+  return true;
+}
+
+void Transcriber::report(Tally& tally, const std::string& reason, Batch& batch) {
+  if (std::exchange(tally.reported_in, transaction_) == transaction_) return;
+  ledger_.unlogged_change(tally.name, reason, cause(batch, tally.rows));
+}
+
+std::string key_after(const Record& record) {
+  Packer key;
+  for (const KeyPart& part : record.table().key) key.value(record.key_value(part.column));
+  return key.bytes();
+}
+
+}  // namespace tailrace::mysql
