@@ -20,6 +20,7 @@ bool same_state(const TableStates::Entry& a, const TableStates::Entry& b) {
 }  // namespace
 
 std::string Mark::text() const {
+  if (server.starts_with("postgres/")) return fmt::format("{:X}/{:X}", offset >> 32U, offset & 0xFFFF'FFFFU);
   const bool has_gtids = gtids && !gtids->empty();
   if (file.empty()) return gtids ? fmt::format(R"(GTID set "{}")", *gtids) : fmt::format("change {}", offset);
   return has_gtids ? fmt::format("{}:{} (GTID {})", file, offset, *gtids) : fmt::format("{}:{}", file, offset);

@@ -7,6 +7,7 @@
 #include "core/text.h"
 #include "engine/wiring.h"
 #include "sinks/json.h"
+#include "strategies/log/postgres/wal_strategy.h"
 #include "strategies/timestamp/stamped_table.h"
 
 namespace tailrace {
@@ -52,6 +53,8 @@ class Advisor {
     pipeline_ = {.capture = {.pipeline = "init"},
                  .source = sql::Address(url_, std::filesystem::current_path()),
                  .strategy = "log"};
+    if (url_.database == Database::postgres)
+      pipeline_.wal = postgres::Endpoint::from(url_, std::filesystem::current_path());
     if (questions.tables.empty() && pipeline_.source.home().empty()) {
       throw Error(ErrorKind::unfit, "nothing says what to capture",
                   {"end the URL with /DATABASE, or name the tables with --table"});
@@ -73,6 +76,7 @@ class Advisor {
                   {"correct --column, or leave it out"});
     }
     log_ = ask_log();
+    if (log_.yes && pipeline_.wal) log_obstacles_ = postgres::wal_obstacles(pipeline_.capture, *pipeline_.wal);
     horizon_ = source_->horizon()->look();
     triggers_ = first_error(source_->check(sql::Source::Use::triggers, {}));
     Advice advice;
@@ -97,7 +101,7 @@ class Advisor {
 
   Answer ask_log() {
     if (!questions_.may_read_log) return {.why = "it is ruled out"};
-    if (pipeline_.source.mysql() == nullptr) return {.why = "this version reads only the log of MySQL and MariaDB"};
+    if (url_.database == Database::sqlite) return {.why = "SQLite has no log that can be read"};
     PipelineSettings server = pipeline_;
     server.capture.tables = {};
     return first_error(make_strategy(server, *open_memory_store())->check(Occasion::later_run, {}));
@@ -143,11 +147,12 @@ class Advisor {
 
   TableAdvice advise(const sql::TableFacts& table) {
     const TableName& name = table.shape.name;
+    const Answer log = log_obstacles_.contains(name) ? first_error({log_obstacles_.at(name)}) : log_;
     const Answer triggers = ask_triggers(table);
     const Stamp stamp = ask_stamp(table);
     const Answer deletes{questions_.needs_deletes, questions_.needs_deletes ? "unless you pass --deletes no" : ""};
     TableAdvice advice{.table = name.text(),
-                       .reasons = {log_.text("Can the log be read?"), deletes.text("Must deletes be seen?"),
+                       .reasons = {log.text("Can the log be read?"), deletes.text("Must deletes be seen?"),
                                    triggers.text("Can writes bear a trigger?"),
                                    stamp.is_indexed.text("Is there an indexed update stamp?")}};
     const auto decide = [&](const char* strategy, const char* why) {
@@ -155,7 +160,7 @@ class Advisor {
       advice.reasons.emplace_back(why);
     };
     const bool has_stamp = !stamp.column.empty();
-    if (log_.yes) {
+    if (log.yes) {
       decide("log", "The log has every change, in order, at no cost to the application.");
     } else if (stamp.is_indexed.yes && !deletes.yes) {
       decide("timestamp", "Stamps give each row's latest state, and need only SELECT.");
@@ -195,7 +200,9 @@ class Advisor {
         toml_text(name + "_" + strategy), toml_text(is_file ? "sqlite:" + pipeline_.source.text() : questions_.url),
         url_.password ? R"(  # Better: leave the password out, and add password = "${NAME}".)" : "", strategy,
         join_each(group.patterns, ", ", toml_text),
-        strategy == "log" ? "" : "max_backlog = \"10GB\"  # Past this, tailrace lets go of a sink that is stalled.\n",
+        strategy == "log" && !pipeline_.wal
+            ? ""
+            : "max_backlog = \"10GB\"  # Past this, tailrace lets go of a sink that is stalled.\n",
         group.sections);
   }
 
@@ -204,6 +211,7 @@ class Advisor {
   PipelineSettings pipeline_;
   std::unique_ptr<sql::Source> source_;
   Answer log_;
+  std::map<TableName, Finding> log_obstacles_;
   Answer triggers_;  // For the server as a whole.
   sql::Horizon horizon_;
   std::map<std::string, Group> groups_;

@@ -71,7 +71,7 @@ class Reader {
 
   PipelineSettings read_pipeline(Section& section) {
     PipelineSettings pipeline{.capture = {.pipeline = section.required_text("name"), .config = command_line_}};
-    const bool has_source = read_source(section, pipeline.source);
+    const bool has_source = read_source(section, pipeline);
     // A bare name is not a second mistake where the URL already is one.
     const std::string home = has_source ? pipeline.source.home() : "unknown";
     read_strategy(section, pipeline, has_source);
@@ -106,13 +106,13 @@ class Reader {
     const std::vector<std::string> names(sql::strategy_names.begin(), sql::strategy_names.end());
     const std::optional<std::size_t> choice = section.choice("strategy", names);
     if (choice || !section.has("strategy")) pipeline.strategy = names[choice.value_or(0)];
-    if (pipeline.strategy != "log" || !has_source || pipeline.source.mysql() != nullptr) return;
-    section.reject("strategy", "this version reads only the log of MySQL and MariaDB",
+    if (pipeline.strategy != "log" || !has_source || pipeline.source.database() != Database::sqlite) return;
+    section.reject("strategy", "SQLite has no log that can be read",
                    {"use the trigger or the timestamp strategy; `tailrace init URL` says which fits"});
     pipeline.strategy.clear();
   }
 
-  bool read_source(Section& section, sql::Address& source) {
+  bool read_source(Section& section, PipelineSettings& pipeline) {
     const std::string text = section.required_text("source");
     std::optional<std::string> password = section.text("password");
     int passwords = password ? 1 : 0;
@@ -132,7 +132,8 @@ class Reader {
                     {"keep one of `password`, `password_file` and the URL's"});
       }
       if (password) url.password = password;
-      source = sql::Address(url, folder_);
+      pipeline.source = sql::Address(url, folder_);
+      if (url.database == Database::postgres) pipeline.wal = postgres::Endpoint::from(url, folder_);
       is_sound = true;
     });
     return is_sound;

@@ -1,5 +1,7 @@
 // The commands that change the sources: install and uninstall.
 
+#include <algorithm>
+
 #include "core/pipeline.h"
 #include "engine/wiring.h"
 
@@ -35,10 +37,15 @@ std::vector<PerPipeline<std::string>> Engine::uninstall(bool dry_run) const {
   }
   std::vector<PerPipeline<std::string>> done;
   for (PipelineSettings pipeline : settings.pipelines) {
-    // Only that strategy keeps anything in a source, and `strategy` may have been changed since it was installed.
-    pipeline.strategy = "trigger";
-    with_retries(pipeline,
-                 [&] { done.push_back({pipeline.name(), make_strategy(pipeline, *store)->uninstall(dry_run)}); });
+    std::vector<std::string>& statements = done.emplace_back(PerPipeline<std::string>{pipeline.name(), {}}).items;
+    // These keep something in a source, and `strategy` may have been changed since it was installed.
+    for (const char* strategy : {"log", "trigger"}) {
+      pipeline.strategy = strategy;
+      if (pipeline.strategy == "log" && !pipeline.wal) continue;
+      with_retries(pipeline, [&] {
+        std::ranges::move(make_strategy(pipeline, *store)->uninstall(dry_run), std::back_inserter(statements));
+      });
+    }
     if (!dry_run) store->claim(pipeline.name(), {});
   }
   return done;

@@ -3,6 +3,24 @@
 #include <fmt/core.h>
 
 namespace tailrace {
+namespace {
+
+void reject_for_log(Section& section, const PipelineSettings& pipeline) {
+  const bool has_slot = pipeline.source.database() == Database::postgres;
+  const auto reject = [&](const char* key) {
+    if (!section.has(key)) return;
+    section.reject(key, fmt::format("`{}` has no meaning for a {} log", key, has_slot ? "write-ahead" : "binary"),
+                   {"remove it, or set `strategy`"});
+  };
+  reject("poll_interval");
+  if (!has_slot) {
+    reject("max_backlog");
+  } else if (pipeline.polling.max_backlog_changes) {
+    section.reject("max_backlog", "the backlog of a write-ahead log is a size", {R"(write it like "10GB")"});
+  }
+}
+
+}  // namespace
 
 void read_polling(Section& section, PipelineSettings& pipeline) {
   polling::Settings& polling = pipeline.polling;
@@ -14,10 +32,7 @@ void read_polling(Section& section, PipelineSettings& pipeline) {
   } else {
     polling.max_backlog_bytes = section.size("max_backlog");
   }
-  for (const char* key : {"poll_interval", "max_backlog"}) {
-    if (pipeline.strategy != "log" || !section.has(key)) continue;
-    section.reject(key, fmt::format("`{}` has no meaning for a binary log", key), {"remove it, or set `strategy`"});
-  }
+  if (pipeline.strategy == "log") reject_for_log(section, pipeline);
   pipeline.timestamp.all = read_timestamp(section, pipeline).value_or(timestamp::Options());
 }
 

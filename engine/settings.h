@@ -27,6 +27,7 @@ struct SinkSettings {
 struct PipelineSettings {
   Capture capture;
   sql::Address source;
+  std::optional<postgres::Endpoint> wal;  // The same, if it is PostgreSQL.
   std::string strategy;
   std::string start;
   polling::Settings polling;

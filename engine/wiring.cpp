@@ -10,6 +10,7 @@
 #include "sinks/json_encoder.h"
 #include "sinks/stream_sink.h"
 #include "strategies/log/mysql/binlog_strategy.h"
+#include "strategies/log/postgres/wal_strategy.h"
 #include "strategies/timestamp/timestamp_strategy.h"
 #include "strategies/trigger/trigger_strategy.h"
 
@@ -21,6 +22,8 @@ std::unique_ptr<Strategy> make_strategy(const PipelineSettings& pipeline, Positi
   if (pipeline.strategy == "timestamp") {
     return timestamp::make_strategy(pipeline.capture, pipeline.source, pipeline.polling, pipeline.timestamp, store);
   }
+  if (pipeline.wal)
+    return postgres::make_wal_strategy(pipeline.capture, *pipeline.wal, pipeline.polling.max_backlog_bytes);
   return mysql::make_binlog_strategy(pipeline.capture, *pipeline.source.mysql());
 }
 

@@ -32,22 +32,35 @@ FROM pg_index JOIN pg_class c ON c.oid = indexrelid JOIN pg_am a ON a.oid = rela
 WHERE indrelid = ANY({}) AND indisvalid AND indpred IS NULL AND amname = 'btree'
 ORDER BY indisreplident DESC, indisprimary DESC, indexrelid)";
 
-// TRUNCATE gives a partition a new file, and no trigger of the root sees it. A label of an enum can be renamed, and
-// a composite type can gain and lose fields.
+// TRUNCATE gives a partition a new file, and no trigger of the root sees it.
 constexpr std::string_view parts_query = R"(
 SELECT oid, 'table ' || oid, false FROM pg_class WHERE oid = ANY({0})
 UNION ALL
 SELECT root, 'partition ' || c.oid || ' ' || relfilenode, relkind = 'f' OR pg_relation_size(c.oid) > 0
 FROM (SELECT oid AS root FROM pg_class WHERE oid = ANY({0}) AND relkind = 'p') roots, pg_partition_tree(root)
-JOIN pg_class c ON c.oid = relid WHERE isleaf AND level > 0
+JOIN pg_class c ON c.oid = relid WHERE isleaf AND level > 0)";
+
+// A label of an enum can be renamed, and a composite type can gain and lose fields, however deep in a column's type
+// they lie. Types with an oid below 16384 come with the server.
+constexpr std::string_view type_parts_query = R"(
+WITH RECURSIVE used AS (
+  SELECT attrelid AS owner, attnum AS number, atttypid AS type FROM pg_attribute WHERE attrelid = ANY({}) AND atttypid >= 16384
+  UNION
+  SELECT owner, number, part FROM used JOIN pg_type t ON t.oid = type,
+    unnest(ARRAY[typelem, typbasetype] || ARRAY(SELECT atttypid FROM pg_attribute WHERE attrelid = typrelid)
+                                       || ARRAY(SELECT rngsubtype FROM pg_range WHERE rngtypid = t.oid)) part
+  WHERE part >= 16384)
+SELECT owner, 'label ' || number || ' ' || e.oid || ' ' || hashtext(enumlabel) FROM used JOIN pg_enum e ON enumtypid = type
 UNION ALL
-SELECT attrelid, 'label ' || attnum || ' ' || e.oid || ' ' || hashtext(enumlabel), false
-FROM pg_attribute JOIN pg_type t ON t.oid = atttypid JOIN pg_enum e ON enumtypid IN (t.oid, typelem, typbasetype)
-WHERE attrelid = ANY({0})
-UNION ALL
-SELECT a.attrelid, 'fields ' || a.attnum || ' ' || string_agg(f.attnum::text, ',' ORDER BY f.attnum), false
-FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid JOIN pg_attribute f ON f.attrelid = typrelid
-WHERE a.attrelid = ANY({0}) AND f.attnum > 0 AND NOT f.attisdropped GROUP BY a.attrelid, a.attnum)";
+SELECT owner, 'fields ' || number || ' ' || type || ' ' || ARRAY(SELECT attnum FROM pg_attribute
+                                                                 WHERE attrelid = typrelid AND attnum > 0 AND NOT attisdropped ORDER BY 1)::text
+FROM used JOIN pg_type t ON t.oid = type AND typrelid <> 0)";
+
+constexpr std::string_view base_type_query = R"(
+WITH RECURSIVE typed(type, modifier) AS (
+  SELECT {}::oid, {} UNION ALL SELECT typbasetype, typtypmod FROM typed JOIN pg_type t ON t.oid = type AND typtype = 'd')
+SELECT format_type(type, modifier), CASE WHEN typnamespace = 'pg_catalog'::regnamespace THEN typname END
+FROM typed JOIN pg_type t ON t.oid = type AND typtype <> 'd')";
 
 // Bits 1, 2 and 16 of tgtype are for each row, before, and update.
 constexpr std::string_view triggers_query = R"(
@@ -104,25 +117,44 @@ void add_table(sql::TableFacts& table, const std::vector<std::string>& row) {
     table.trigger_obstacle = "it is unlogged or has a foreign partition, so its rows can change with no trigger firing";
 }
 
+// Runs a query whose rows each start with the oid of one of the tables.
+void for_each_row(Session& session, std::map<std::int64_t, sql::TableFacts>& tables, std::string_view query,
+                  const auto& use) {
+  const std::string oids =
+      "'{" + join_each(tables, ",", [](const auto& table) { return std::to_string(table.first); }) + "}'::oid[]";
+  for (const auto& row : session.query(fmt::format(fmt::runtime(query), oids)).rows)
+    use(tables.at(sql::number_of(row[0])), row);
+}
+
 }  // namespace
+
+std::map<std::int64_t, sql::TableFacts> Source::describe(const std::map<std::int64_t, TableName>& names) {
+  std::map<std::int64_t, sql::TableFacts> tables;
+  for (const auto& [oid, name] : names) tables[oid].shape.name = name;
+  for_each_row(session_, tables, columns_query, add_column);
+  for_each_row(session_, tables, indexes_query, add_index);
+  for_each_row(session_, tables, type_parts_query,
+               [](sql::TableFacts& table, const auto& row) { table.storage.parts[row[1]] = false; });
+  return tables;
+}
+
+Column Source::column_of_type(std::uint32_t type, std::int32_t modifier) {
+  const Result found = session_.query(fmt::format(base_type_query, type, modifier));
+  if (found.rows.empty()) return {.type = "unknown"};
+  return {.type = found.rows[0][0], .kind = kind_of(found.rows[0][1])};
+}
 
 std::vector<sql::TableFacts> Source::inspect(std::span<const TableName> names) {
   const std::set<TableName> wanted(names.begin(), names.end());
-  std::map<std::string, sql::TableFacts> tables;
   // All from one state of the catalog.
   begin_snapshot();
-  for (auto& [oid, name] : all_tables()) {
-    if (wanted.contains(name)) tables[std::to_string(oid)].shape.name = std::move(name);
-  }
-  const std::string oids = "'{" + join_each(tables, ",", [](const auto& table) { return table.first; }) + "}'::oid[]";
-  const auto for_each = [&](std::string_view query, const auto& use) {
-    for (const auto& row : session_.query(fmt::format(fmt::runtime(query), oids)).rows) use(tables.at(row[0]), row);
-  };
-  for_each(columns_query, add_column);
-  for_each(indexes_query, add_index);
-  for_each(triggers_query, add_trigger);
-  for_each(tables_query, add_table);
-  for_each(parts_query, [](sql::TableFacts& table, const auto& row) { table.storage.parts[row[1]] = row[2] == "t"; });
+  std::map<std::int64_t, TableName> oids = all_tables();
+  std::erase_if(oids, [&](const auto& table) { return !wanted.contains(table.second); });
+  std::map<std::int64_t, sql::TableFacts> tables = describe(oids);
+  for_each_row(session_, tables, triggers_query, add_trigger);
+  for_each_row(session_, tables, tables_query, add_table);
+  for_each_row(session_, tables, parts_query,
+               [](sql::TableFacts& table, const auto& row) { table.storage.parts[row[1]] = row[2] == "t"; });
   end_snapshot();
   std::vector<sql::TableFacts> found;
   found.reserve(tables.size());

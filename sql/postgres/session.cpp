@@ -36,7 +36,7 @@ sql::Failure refusal(PGconn* handle, const std::string& address) {
   const auto says = [&](const char* words) { return contains(message, words); };
   const std::string cause = fmt::format("{}: {}", address, first_line(message));
   if (says("password") || says("pg_hba.conf") || says("does not exist") || says("permission denied") ||
-      says("not permitted")) {
+      says("not permitted") || says("replication role")) {
     return {Reason::denied,
             Error(ErrorKind::unfit, cause,
                   {"check the user, the password and the database, and that pg_hba.conf admits this host"})};
@@ -54,6 +54,7 @@ sql::Failure refusal(PGconn* handle, const std::string& address) {
 struct Session::State {
   std::unique_ptr<PGconn, decltype(&PQfinish)> handle{nullptr, PQfinish};
   ResultPtr row{nullptr, PQclear};
+  std::unique_ptr<char, decltype(&PQfreemem)> copied{nullptr, PQfreemem};
   std::vector<std::string_view> fields;
   std::string address;
   std::string default_zone;
@@ -70,16 +71,31 @@ struct Session::State {
     if (PQsendQuery(handle.get(), std::string(sql).c_str()) == 0) lose(PQerrorMessage(handle.get()));
   }
 
+  void await_answer() {
+    pollfd readable{.fd = socket.descriptor(), .events = POLLIN};
+    if (poll(&readable, 1, static_cast<int>(patience.count())) == 0) {
+      socket.break_connection();
+      lose("the server does not answer; if it is only slow, raise read_timeout in the URL");
+    }
+    take_input();
+  }
+
+  void take_input() const {
+    if (PQconsumeInput(handle.get()) == 0) lose(PQerrorMessage(handle.get()));
+  }
+
+  // The size of the next message of a copy: 0 if it has not come yet, and negative after the last.
+  int take_message() {
+    char* bytes = nullptr;
+    const int size = PQgetCopyData(handle.get(), &bytes, 1);
+    copied.reset(bytes);
+    if (size < -1) lose(PQerrorMessage(handle.get()));
+    return size;
+  }
+
   // Null after the last. An error is thrown once the server is ready for the next statement.
   ResultPtr next_result() {
-    while (PQisBusy(handle.get()) != 0) {
-      pollfd readable{.fd = socket.descriptor(), .events = POLLIN};
-      if (poll(&readable, 1, static_cast<int>(patience.count())) == 0) {
-        socket.break_connection();
-        lose("the server does not answer; if it is only slow, raise read_timeout in the URL");
-      }
-      if (PQconsumeInput(handle.get()) == 0) lose(PQerrorMessage(handle.get()));
-    }
+    while (PQisBusy(handle.get()) != 0) await_answer();
     ResultPtr result(PQgetResult(handle.get()), PQclear);
     if (!result || PQresultStatus(result.get()) != PGRES_FATAL_ERROR) return result;
     const char* const state = PQresultErrorField(result.get(), PG_DIAG_SQLSTATE);
@@ -172,6 +188,48 @@ std::span<const std::string_view> Session::next_row() {
     return state_->fields;
   }
   return {};
+}
+
+void Session::start_copy(std::string_view command) {
+  state_->send(command);
+  const ResultPtr result = state_->next_result();
+  if (!result || PQresultStatus(result.get()) != PGRES_COPY_BOTH) state_->lose("the server does not start to stream");
+  PQsetnonblocking(state_->handle.get(), 1);
+}
+
+std::string_view Session::next_message() {
+  int size = state_->take_message();
+  if (size == 0) {
+    state_->take_input();
+    size = state_->take_message();
+  }
+  if (size >= 0) return {state_->copied.get(), static_cast<std::size_t>(size)};
+  state_->next_result();
+  state_->lose("the server has ended the stream");
+}
+
+bool Session::await_input(Duration longest) const {
+  pollfd readable{.fd = state_->socket.descriptor(), .events = POLLIN};
+  return poll(&readable, 1, static_cast<int>(longest.count())) > 0;
+}
+
+void Session::send_message(std::string_view bytes) {
+  PGconn* const handle = state_->handle.get();
+  if (PQputCopyData(handle, bytes.data(), static_cast<int>(bytes.size())) < 0 || PQflush(handle) < 0)
+    state_->lose(PQerrorMessage(handle));
+}
+
+void Session::end_copy() {
+  PGconn* const handle = state_->handle.get();
+  if (PQsetnonblocking(handle, 0) != 0 || PQputCopyEnd(handle, nullptr) < 0) state_->lose(PQerrorMessage(handle));
+  for (int size = 0; size >= 0; size = state_->take_message()) {
+    if (size == 0) state_->await_answer();
+  }
+  while (state_->next_result()) continue;  // NOLINT(readability-redundant-control-flow)
+}
+
+bool has_code(const Error& error, std::string_view code) {
+  return std::string_view(error.what()).ends_with(fmt::format("(error {})", code));
 }
 
 std::string quote_name(const TableName& name) { return quote_name(name.schema) + "." + quote_name(name.table); }

@@ -44,10 +44,24 @@ class Session final : public sql::Session {
   // Empty at the end. Fields last until the next call; one for NULL has a null data().
   [[nodiscard]] std::span<const std::string_view> next_row();
 
+  // Runs a replication command after which both sides send messages. Of the calls below only await_input() waits,
+  // and it alone may be made while another thread makes one of the others.
+  void start_copy(std::string_view command);
+  // Empty if no whole message has come. It lasts until the next call.
+  [[nodiscard]] std::string_view next_message();
+  // False if nothing has come.
+  [[nodiscard]] bool await_input(Duration longest) const;
+  void send_message(std::string_view bytes);
+  // Waits until the server has taken in all that was sent.
+  void end_copy();
+
  private:
   struct State;
   std::unique_ptr<State> state_;
 };
+
+// The server has reported the error with this SQLSTATE.
+[[nodiscard]] bool has_code(const Error& error, std::string_view code);
 
 // Users' text as an identifier or a literal, whatever standard_conforming_strings is.
 using sql::quote_name;

@@ -17,7 +17,8 @@ Source::Source(const Endpoint& endpoint, std::stop_token cancel) : session_(endp
     throw Error(ErrorKind::unfit, "the server is older than PostgreSQL 12", {"upgrade it"});
   // A key's operators must be found, or it would be compared as text and in another order than its index has.
   // Nothing else is on the path, so names of types are spelled alike for every account.
-  session_.query("SET search_path = pg_catalog");
+  // The planner overrates recursive queries of the catalog, and would take far longer to compile than to run them.
+  session_.query("SET search_path = pg_catalog; SET jit = off");
   session_.query(
       "SELECT set_config('search_path', concat_ws(',', 'pg_catalog', string_agg(DISTINCT "
       "oprnamespace::regnamespace::text, ',')), false) "
@@ -36,13 +37,14 @@ std::vector<std::string> Source::identities() {
   return {control ? control->field("system_identifier") : session_.value("SELECT pg_postmaster_start_time()")};
 }
 
-std::map<std::int64_t, TableName> Source::all_tables() {
+std::map<std::int64_t, TableName> Source::all_tables(std::optional<std::uint32_t> only) {
   std::map<std::int64_t, TableName> tables;
   for (auto& row :
        session_
            .query("SELECT c.oid, nspname, relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace "
                   "WHERE relkind IN ('r', 'p') AND NOT relispartition AND relpersistence <> 't' "
-                  "AND nspname NOT IN ('pg_catalog', 'information_schema')")
+                  "AND nspname NOT IN ('pg_catalog', 'information_schema')" +
+                  (only ? fmt::format(" AND c.oid = {}", *only) : ""))
            .rows) {
     tables[sql::number_of(row[0])] = name_of(std::move(row[1]), std::move(row[2]));
   }

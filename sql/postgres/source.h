@@ -32,8 +32,13 @@ class Source final : public sql::Source {
   [[nodiscard]] TableName name_of(std::string schema, std::string table) const {
     return {.db = database_, .table = std::move(table), .schema = std::move(schema)};
   }
-  // Every table that could be captured, by its oid.
-  [[nodiscard]] std::map<std::int64_t, TableName> all_tables();
+  // Every table that could be captured, by its oid; or of those, `only` one.
+  [[nodiscard]] std::map<std::int64_t, TableName> all_tables(std::optional<std::uint32_t> only = std::nullopt);
+  // The shapes, columns and indexes of these tables, and the parts that their types add, as the transaction in
+  // progress sees them. It takes no lock on a table.
+  [[nodiscard]] std::map<std::int64_t, sql::TableFacts> describe(const std::map<std::int64_t, TableName>& names);
+  // A nameless column of that type. One that no longer exists is text.
+  [[nodiscard]] Column column_of_type(std::uint32_t type, std::int32_t modifier);
   // As GRANT names it.
   [[nodiscard]] std::string account() { return quote_name(session_.value("SELECT current_user")); }
 

@@ -30,6 +30,15 @@ Value iso_timestamp(std::string_view text, bool utc, Arena& arena) {
   return Value::plain_text(arena.keep(end));
 }
 
+// The server prints only lower-case digits, of which the letters have bit 6 set.
+std::optional<Value> bytes_of(std::string_view text, Arena& arena) {
+  if (!text.starts_with("\\x") || text.size() % 2 != 0) return std::nullopt;
+  const auto digit = [&](std::size_t at) { return (text[at] & 0xF) + (9 * ((text[at] >> 6) & 1)); };
+  char* end = arena.reserve(text.size() / 2);
+  for (std::size_t i = 2; i < text.size(); i += 2) *end++ = static_cast<char>((digit(i) << 4) | digit(i + 1));
+  return Value::bytes(arena.keep(end));
+}
+
 // Takes a quoted field off the front, in which quotes and backslashes are doubled.
 bool take_quoted(std::string_view& text, std::string& field) {
   field.clear();
@@ -74,10 +83,7 @@ std::optional<Value> to_value(std::string_view text, const Column& column, Arena
     case Kind::boolean: return text == "t" || text == "f" ? std::optional(Value::boolean(text == "t")) : std::nullopt;
     case Kind::datetime:
     case Kind::timestamp: return iso_timestamp(text, column.kind == Kind::timestamp, arena);
-    case Kind::binary: {
-      const std::optional<std::string> bytes = text.starts_with("\\x") ? from_hex(text.substr(2)) : std::nullopt;
-      return bytes ? std::optional(Value::bytes(arena.copy(*bytes))) : std::nullopt;
-    }
+    case Kind::binary: return bytes_of(text, arena);
     default: return Value::text(arena.copy(text));
   }
 }

@@ -41,12 +41,12 @@ class SqliteFolder final : public Host {
 std::string Host::why_missing(const std::string& kind) {
   if (kind == "sqlite")
     return std::filesystem::exists("/usr/bin/sqlite3") ? "" : "sqlite is not installed: install the package sqlite3";
-  return kind == "postgres" ? Postgres::why_missing() : Server::why_missing(kind);
+  return kind.starts_with("postgres") ? Postgres::why_missing(kind) : Server::why_missing(kind);
 }
 
 std::unique_ptr<Host> Host::start_kind(const std::string& kind) {
   if (kind == "sqlite") return std::make_unique<SqliteFolder>();
-  if (kind == "postgres") return std::make_unique<Postgres>();
+  if (kind.starts_with("postgres")) return std::make_unique<Postgres>(std::vector<std::string>(), nullptr, kind);
   return std::make_unique<Server>(kind);
 }
 

@@ -18,7 +18,7 @@ class Host {
 
   // Why one of this kind cannot be started here, and how to get it. Empty if it can.
   [[nodiscard]] static std::string why_missing(const std::string& kind);
-  // The kinds are those of Server, and postgres and sqlite.
+  // The kinds are those of Server, and postgres, postgres18 and sqlite.
   [[nodiscard]] static std::unique_ptr<Host> start_kind(const std::string& kind);
 
   Host(const Host&) = delete;
@@ -26,13 +26,13 @@ class Host {
   virtual ~Host() = default;
 
   [[nodiscard]] const std::string& kind() const { return kind_; }
-  [[nodiscard]] bool is_postgres() const { return kind_ == "postgres"; }
+  [[nodiscard]] bool is_postgres() const { return kind_.starts_with("postgres"); }
   [[nodiscard]] bool is_sqlite() const { return kind_ == "sqlite"; }
   [[nodiscard]] bool is_mariadb() const { return kind_ == "mariadb"; }
   [[nodiscard]] bool is_mysql_family() const { return !is_postgres() && !is_sqlite(); }
 
   [[nodiscard]] virtual std::string create_database() = 0;
-  // For an account that may read every table, and a binary log, and nothing else.
+  // For an account that may read every table, and the log, and nothing else.
   [[nodiscard]] virtual std::string reader_url(std::string_view db) const = 0;
   // For one that may do anything in the database, and see open transactions.
   [[nodiscard]] virtual std::string owner_url(std::string_view db) const = 0;

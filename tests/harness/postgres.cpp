@@ -13,8 +13,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Those of the latest version that is installed.
-fs::path programs() {
+// Debian's are those of the latest version that is installed. The others are where scripts/install-servers puts them.
+fs::path programs(const std::string& kind) {
+  if (kind != "postgres") {
+    const std::string own = environment("XDG_CACHE_HOME");
+    const fs::path cache = own.empty() ? fs::path(environment("HOME")) / ".cache" : fs::path(own);
+    return (geteuid() == 0 ? "/var/cache" : cache) / "tailrace" / kind / "bin";
+  }
   fs::path latest;
   std::error_code absent;
   for (const auto& version : fs::directory_iterator("/usr/lib/postgresql", absent)) {
@@ -25,13 +30,15 @@ fs::path programs() {
 
 }  // namespace
 
-std::string Postgres::why_missing() {
-  return programs().empty() ? "postgres is not installed: install the package postgresql" : "";
+std::string Postgres::why_missing(const std::string& kind) {
+  if (fs::exists(programs(kind) / "initdb")) return {};
+  if (kind == "postgres") return "postgres is not installed: install the package postgresql";
+  return kind + " is not installed: get micromamba (https://mamba.readthedocs.io), then run scripts/install-servers";
 }
 
-Postgres::Postgres(std::vector<std::string> settings, const Postgres* primary)
-    : Host("postgres"), settings_(std::move(settings)), port_(free_port()) {
-  if (const std::string why = why_missing(); !why.empty()) throw std::runtime_error(why);
+Postgres::Postgres(std::vector<std::string> settings, const Postgres* primary, const std::string& kind)
+    : Host(kind), settings_(std::move(settings)), port_(free_port()) {
+  if (const std::string why = why_missing(kind); !why.empty()) throw std::runtime_error(why);
   if (geteuid() == 0) output_of({"chown", "postgres", folder_.path()});
   if (primary != nullptr) {
     output_of(
@@ -43,10 +50,9 @@ Postgres::Postgres(std::vector<std::string> settings, const Postgres* primary)
   output_of(command("initdb", {"--username=postgres", "--auth-local=trust", "--auth-host=scram-sha-256",
                                "--encoding=UTF8", "--locale=C", "--no-sync"}));
   start();
-  script("postgres",
-         fmt::format(
-             "CREATE USER owner SUPERUSER PASSWORD '{0}'; CREATE USER reader PASSWORD '{0}' IN ROLE pg_read_all_data;",
-             password));
+  script("postgres", fmt::format("CREATE USER owner SUPERUSER PASSWORD '{0}'; CREATE USER reader REPLICATION PASSWORD "
+                                 "'{0}' IN ROLE pg_read_all_data;",
+                                 password));
 }
 
 Postgres::~Postgres() {
@@ -63,7 +69,7 @@ std::vector<std::string> Postgres::command(const std::string& program,
   std::vector<std::string> words = {"env", "--chdir=/"};
   if (geteuid() == 0)
     words.insert(words.end(), {"setpriv", "--reuid=postgres", "--regid=postgres", "--init-groups", "--pdeathsig=QUIT"});
-  words.insert(words.end(), {programs() / program, "-D", folder_ / "data"});
+  words.insert(words.end(), {programs(kind()) / program, "-D", folder_ / "data"});
   words.insert(words.end(), arguments.begin(), arguments.end());
   return words;
 }
@@ -79,7 +85,9 @@ void Postgres::start() {
                                         "--timezone=Asia/Kolkata",
                                         "--datestyle=German",
                                         "--bytea_output=escape",
-                                        "--max_prepared_transactions=4"};
+                                        "--max_prepared_transactions=4",
+                                        "--wal_level=logical",
+                                        "--max_replication_slots=200"};
   for (const std::string& setting : settings_) arguments.push_back("--" + setting);
   process_ = std::make_unique<Process>(command("postgres", arguments));
   const auto answers = [&] {
@@ -94,6 +102,8 @@ void Postgres::start() {
 }
 
 void Postgres::stop() { process_->stop(SIGQUIT); }
+
+void Postgres::shut_down() { process_->stop(SIGINT); }
 
 std::string Postgres::url(std::string_view user, std::string_view db) const {
   return fmt::format("postgres://{}:{}@127.0.0.1:{}/{}", user, password_in_url, port_, db);
@@ -116,8 +126,8 @@ std::unique_ptr<sql::Session> Postgres::session(std::string_view db) const {
 }
 
 void Postgres::script(const std::string& db, const std::string& sql) const {
-  output_of({programs() / "psql", "--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1", "--host", folder_.path(), "--port",
-             std::to_string(port_), "--username=postgres", db},
+  output_of({programs(kind()) / "psql", "--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1", "--host", folder_.path(),
+             "--port", std::to_string(port_), "--username=postgres", db},
             {.input = sql, .environment = {"PGCLIENTENCODING=UTF8"}});
 }
 

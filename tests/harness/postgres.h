@@ -10,13 +10,15 @@
 
 namespace tailrace::harness {
 
-// Debian's PostgreSQL on a free loopback port, with a time zone and styles other than those that events use.
+// PostgreSQL on a free loopback port, with a time zone and styles other than those that events use.
+// The kind postgres is Debian's, and postgres18 is conda-forge's.
 class Postgres final : public Host {
  public:
-  [[nodiscard]] static std::string why_missing();
+  [[nodiscard]] static std::string why_missing(const std::string& kind = "postgres");
 
   // `settings` are as NAME=value. With a `primary`, it is a standby of that one.
-  explicit Postgres(std::vector<std::string> settings = {}, const Postgres* primary = nullptr);
+  explicit Postgres(std::vector<std::string> settings = {}, const Postgres* primary = nullptr,
+                    const std::string& kind = "postgres");
   ~Postgres() override;
 
   [[nodiscard]] std::uint16_t port() const { return port_; }
@@ -29,6 +31,8 @@ class Postgres final : public Host {
 
   // As a crash would.
   void stop();
+  // As pg_ctl does by default. Throws if the server does not end.
+  void shut_down();
   void start();
 
  private:

@@ -22,7 +22,7 @@ AnyTrial::AnyTrial(Host& host, std::string strategy, const std::string& more_set
     : Trial(host), strategy_(std::move(strategy)) {
   settings = fmt::format("strategy = '{}'\n{}{}\n", strategy_,
                          strategy_ == "timestamp" ? "poll_interval = '50ms'\n" : "", more_settings);
-  if (strategy_ != "log") url = host.owner_url(db());
+  if (strategy_ != "log" || host.is_postgres()) url = host.owner_url(db());
 }
 
 std::string AnyTrial::now() const {
@@ -133,7 +133,7 @@ std::string AnyTrial::drop_trigger(const std::string& trigger, const std::string
 void on_each(const Kinds& kinds, const Words& strategies, const std::function<void(AnyTrial&)>& test) {
   on_hosts(kinds, [&](Host& host) {
     for (const std::string& strategy : strategies) {
-      if (strategy == "log" && !host.is_mysql_family()) continue;
+      if (strategy == "log" && host.is_sqlite()) continue;
       DYNAMIC_SECTION(strategy) {
         AnyTrial trial(host, strategy);
         test(trial);

@@ -8,7 +8,7 @@
 // Trials that read the same for every strategy and database.
 namespace tailrace::test {
 
-// A trial by any strategy, with an account that suits it. On SQLite and PostgreSQL there is no log.
+// A trial by any strategy, with an account that suits it. On SQLite there is no log.
 class AnyTrial : public Trial {
  public:
   AnyTrial(Host& host, std::string strategy, const std::string& more_settings = "");

@@ -1,0 +1,173 @@
+#include "strategies/log/postgres/assembler.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <iterator>
+
+#include "core/packing.h"
+
+namespace tailrace::postgres {
+namespace {
+
+Op op_of(pgoutput::Type type) {
+  if (type == pgoutput::Type::insert) return Op::insert;
+  return type == pgoutput::Type::update ? Op::update : Op::remove;
+}
+
+}  // namespace
+
+Assembler::Assembler(std::string cluster, TableLedger& ledger, SchemaTracker& schema, Snapshotter& snapshotter,
+                     Debts& debts, std::optional<Partial> partial)
+    : cluster_(std::move(cluster)),
+      ledger_(ledger),
+      schema_(schema),
+      snapshotter_(snapshotter),
+      debts_(debts),
+      delivered_(std::move(partial)) {}
+
+void Assembler::begin(const pgoutput::Begin& begin) {
+  begin_ = begin;
+  // The time tells it from a transaction that had the same place in a history that a failover has cut off.
+  identity_ = cluster_;
+  for (const std::uint64_t number : {begin.commit, static_cast<std::uint64_t>(begin.time_ms)})
+    identity_.append(std::bit_cast<std::array<char, 8>>(number).data(), 8);
+  tx_.clear();
+  fmt::format_to(std::back_inserter(tx_), "{:X}/{:X}", begin.commit >> 32U, begin.commit & 0xFFFF'FFFFU);
+  origin_ = nullptr;
+  steps_ = 0;
+  steps_to_pass_ = 0;
+  const std::optional<Partial> delivered = std::exchange(delivered_, std::nullopt);
+  if (!delivered) return;
+  if (delivered->tx != tx_)
+    throw Error(ErrorKind::data_loss, "the transaction that was being delivered is no longer in the log");
+  steps_to_pass_ = delivered->steps;
+}
+
+Partial Assembler::split() {
+  origin_ = nullptr;
+  return {.tx = tx_, .steps = std::max(steps_, steps_to_pass_)};
+}
+
+TableLedger::Cause Assembler::cause(Batch& batch) const {
+  return {.batch = batch, .origin = Origin::of(identity_, steps_, tx_, begin_.time_ms)};
+}
+
+void Assembler::relation(pgoutput::Relation relation) {
+  just_described_.push_back(relation.oid);
+  Target& target = targets_[relation.oid];
+  target.relation = std::move(relation);
+  target.is_news = true;
+  target.epoch = 0;
+}
+
+Assembler::Target& Assembler::described(Oid oid) {
+  const auto found = targets_.find(oid);
+  if (found == targets_.end()) pgoutput::Cursor::malformed();
+  return found->second;
+}
+
+// A partition's first change comes after a description of its root and then one of itself.
+void Assembler::note_partition(Target& target) {
+  const Oid last = just_described_.back();
+  just_described_.clear();
+  if (last == target.relation.oid) return;
+  target.new_partitions.insert(last);
+  if (described(last).relation.has_full_identity) {
+    target.keyed_partitions.erase(last);
+  } else {
+    target.keyed_partitions.insert(last);
+  }
+  target.epoch = 0;
+}
+
+void Assembler::prepare(Target& target, Batch& batch) {
+  if (target.epoch == epoch_ && seen_states_.is_copy_of(ledger_.states())) return;
+  const Oid oid = target.relation.oid;
+  if (schema_.find(oid) != nullptr && std::exchange(target.is_news, false))
+    schema_.follow(target.relation, begin_.xid, cause(batch));
+  target.table = schema_.find(oid);
+  target.flows = false;
+  // One that is not captured yet gets a snapshot, whatever its partitions have been.
+  for (const Oid partition : std::exchange(target.new_partitions, {})) {
+    if (target.table != nullptr) schema_.meet_partition(oid, partition, begin_.xid);
+  }
+  if (target.table != nullptr) {
+    const TableStates::Entry state = ledger_.find(target.table->shape->name);
+    target.phase = state->phase;
+    target.flows = TableLedger::flows(*state);
+    const ProjectionPtr& shown = ledger_.shown(*state);
+    if (target.epoch == 0 || shown != target.plan.shown()) target.plan = RowPlan(target.relation, shown);
+  }
+  if (!seen_states_.is_copy_of(ledger_.states())) {
+    seen_states_ = ledger_.states();
+    ++epoch_;
+  }
+  target.epoch = epoch_;
+}
+
+void Assembler::change(std::string_view message, Batch& batch) {
+  const pgoutput::Type type = pgoutput::type_of(message);
+  const pgoutput::Change change = pgoutput::parse_change(message);
+  Target& target = described(change.relation);
+  if (!just_described_.empty()) note_partition(target);
+  if (++steps_ <= steps_to_pass_ || snapshotter_.has_sent(change.relation, begin_.xid)) return;
+  prepare(target, batch);
+  if (target.table != nullptr) target.table->is_empty = false;
+  if (!target.flows) return;
+  // The server marks an old image by the replica identity of the root, and fills it by that of the partition.
+  RowPlan::OldNulls nulls = RowPlan::OldNulls::as_marked;
+  if (target.table->layout.is_partitioned)
+    nulls = target.keyed_partitions.empty() ? RowPlan::OldNulls::real : RowPlan::OldNulls::unknown;
+  const RowPlan::Rows rows = target.plan.decode(type, change, nulls, batch.arena);
+  if (!rows.is_identified) {
+    lose(target, "the log does not tell which of its rows has changed", batch);
+    return;
+  }
+  if (origin_ == nullptr) origin_ = batch.hold(Origin::of(identity_, 0, tx_, begin_.time_ms));
+  const Record record{.op = op_of(type),
+                      .shown = batch.hold(target.plan.shown()),
+                      .origin = origin_,
+                      .ordinal = steps_ - 1,
+                      .before = rows.before,
+                      .after = rows.after};
+  batch.records.push_back(record);
+  const bool may_owe = rows.after != nullptr && (target.plan.lacks_columns() || (rows.is_partial && rows.moves_key));
+  snapshotter_.follow(change.relation, record, begin_.xid, may_owe && owe(target, rows, batch));
+}
+
+bool Assembler::owe(const Target& target, const RowPlan::Rows& rows, Batch& batch) {
+  const Table& table = target.plan.shown()->table;
+  const Oid oid = target.relation.oid;
+  if (table.key.empty()) {
+    if (target.plan.lacks_columns())
+      lose(target, "the log leaves out its generated columns, and it has no key to read them by", batch);
+    return false;
+  }
+  // An unchanged value moves with its row, if the sink has the row. The snapshot may have passed the new key.
+  if (!target.plan.lacks_columns() && target.phase <= Phase::requested && !debts_.has(oid)) return false;
+  debts_.add(oid, packed_key(table, rows.after), begin_.commit);
+  return true;
+}
+
+void Assembler::lose(const Target& target, const std::string& reason, Batch& batch) {
+  const TableStates::Entry state = ledger_.find(target.table->shape->name);
+  if (state->drift != reason) ledger_.unlogged_change(state->name, reason, cause(batch));
+}
+
+void Assembler::truncate(std::string_view message, Batch& batch) {
+  just_described_.clear();
+  if (++steps_ <= steps_to_pass_) return;
+  for (const Oid oid : pgoutput::parse_truncate(message)) {
+    if (snapshotter_.has_sent(oid, begin_.xid)) continue;
+    Target& target = described(oid);
+    // What an ALTER has done to rows that are about to go is of no concern.
+    if (SchemaTracker::Followed* const table = schema_.find(oid)) table->is_empty = true;
+    prepare(target, batch);
+    if (target.table == nullptr) continue;
+    schema_.truncate(oid, begin_.xid, cause(batch));
+    snapshotter_.truncate(oid);
+  }
+}
+
+}  // namespace tailrace::postgres

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "strategies/log/postgres/layout.h"
+#include "strategies/log/postgres/server.h"
+
+namespace tailrace::postgres {
+
+// A table as the catalog has it, with the evidence of how it came to be so.
+struct Sighting : Definition {
+  // By column name: the value of the rows that are older than the column, until the table is rewritten.
+  std::map<std::string, std::string> defaults;
+  // By heap: transactions that have made its present file, or have altered it since.
+  std::map<Oid, std::set<Xid>> makers;
+  std::set<Oid> born_as_partitions;  // Never attached, so they have brought no rows.
+
+  bool is_listed = false;           // In the publication, if perhaps with a filter.
+  bool is_owned = false;            // The account may publish it.
+  std::optional<Finding> obstacle;  // Why it must not be published.
+};
+
+// One state of the catalog.
+struct Look {
+  enum class Publication : std::uint8_t { missing, altered, sound };
+
+  Visibility visibility;
+  Publication publication = Publication::missing;
+  bool owns_publication = false;
+  std::map<Oid, Sighting> tables;
+  std::vector<TableName> strays;  // Published, and not among the tables.
+
+  [[nodiscard]] const Sighting* find(Oid oid) const {
+    const auto found = tables.find(oid);
+    return found == tables.end() ? nullptr : &found->second;
+  }
+};
+
+// Neither of these takes a lock on a table.
+// At the tables that the pipeline names.
+[[nodiscard]] Look look_at_all(WalServer& server);
+// At one, whatever it is now called. Within a transaction, as that sees it.
+[[nodiscard]] Look look_at(WalServer& server, Oid table);
+
+}  // namespace tailrace::postgres
