@@ -59,9 +59,10 @@ void require_fit(std::string_view subject, const std::vector<Finding>& findings)
 void require_strategy(const Checkpoint& checkpoint, std::string_view strategy) {
   if (checkpoint.position.strategy == strategy) return;
   throw Error(ErrorKind::unfit,
-              fmt::format("its stored position belongs to the {} strategy", checkpoint.position.strategy),
-              {"to go on as before: set `strategy` back to that",
-               "to start over with new snapshots: run `tailrace uninstall` and `tailrace position reset`"});
+              fmt::format("its stored position belongs to the {} strategy, so a handover to the {} strategy is pending",
+                          checkpoint.position.strategy, strategy),
+              {"to move it there at an exact cut, with no new snapshot: run `tailrace handover` with this config",
+               "to go on as before: set `strategy` back"});
 }
 
 Pipeline::Pipeline(Parts parts, PositionStore& store, RunMode mode)
@@ -119,13 +120,39 @@ void Pipeline::place_sinks(std::vector<std::optional<Checkpoint>> stored) {
   }
 }
 
+std::unique_ptr<Relay> Pipeline::next_relay(std::size_t outlet) const {
+  return parts_.open_relay ? parts_.open_relay(checkpoints_[outlet].position) : nullptr;
+}
+
+Ending Pipeline::run_from_relays(std::size_t outlet, const SinkRunner::Context& context) {
+  const Outlet& own = parts_.outlets[outlet];
+  std::vector<std::unique_ptr<Sink>> kept_open;
+  // The source is looked after only while it has a reader, and this sink may be the only one, and stall.
+  std::unique_ptr<Subscription> standing_by = context.feeds.subscribe(checkpoints_[outlet].position);
+  while (const std::unique_ptr<Relay> relay = next_relay(outlet)) {
+    log::info("{} first gets what the {} strategy had captured before the handover", id_of(own).text(),
+              relay->strategy());
+    std::unique_ptr<Sink> sink = own.make_sink(relay->strategy());
+    SinkRunner runner(id_of(own), own.options, *sink, checkpoints_[outlet], context, relay.get());
+    if (const Ending ending = runner.run(); ending != Ending::finished) return ending;
+    checkpoints_[outlet] = runner.saved();
+    // A pipe's reader would take a close for the end. A file has to be let go of, for the next sink to lock it.
+    if (!sink->is_exactly_once()) kept_open.push_back(std::move(sink));
+    if (parts_.on_relayed) parts_.on_relayed();
+  }
+  standing_by.reset();
+  return SinkRunner(id_of(own), own.options, *own.sink, checkpoints_[outlet], context).run();
+}
+
 Ending Pipeline::run(const ProgressHandler& on_progress, const FailureHandler& on_failure) {
   Feeds feeds(*parts_.strategy, subject(), mode_, parts_.ring);
   // Sinks that have left the config hold their place until they are dropped.
   for (const SinkId& id : store_.sinks()) {
     const std::optional<Checkpoint> checkpoint = id.pipeline == parts_.name ? store_.load(id) : std::nullopt;
-    if (checkpoint && checkpoint->position.mark) feeds.acknowledge(id.sink, *checkpoint->position.mark);
+    if (checkpoint && checkpoint->position.mark && checkpoint->position.strategy == parts_.strategy->name())
+      feeds.acknowledge(id.sink, *checkpoint->position.mark);
   }
+  const SinkRunner::Context context{store_, feeds, mode_, on_progress};
   // All subscribe before any takes a batch, so that those at one position share a reader from the start.
   std::vector<std::unique_ptr<SinkRunner>> runners;
   for (std::size_t i = 0; i < parts_.outlets.size(); ++i) {
@@ -133,8 +160,9 @@ Ending Pipeline::run(const ProgressHandler& on_progress, const FailureHandler& o
     if (const std::optional<Mark>& mark = checkpoints_[i].position.mark) {
       log::info("{} starts at {}", id_of(outlet).text(), mark->text());
     }
-    runners.push_back(std::make_unique<SinkRunner>(id_of(outlet), outlet.options, *outlet.sink, checkpoints_[i],
-                                                   SinkRunner::Context{store_, feeds, mode_, on_progress}));
+    runners.push_back(next_relay(i) ? nullptr
+                                    : std::make_unique<SinkRunner>(id_of(outlet), outlet.options, *outlet.sink,
+                                                                   checkpoints_[i], context));
   }
   std::vector<Ending> endings(runners.size(), Ending::failed);
   std::vector<std::jthread> threads;
@@ -142,9 +170,9 @@ Ending Pipeline::run(const ProgressHandler& on_progress, const FailureHandler& o
   for (std::size_t i = 0; i < runners.size(); ++i) {
     threads.push_back(start_thread("tailrace-sink", [&, i] {
       try {
-        endings[i] = runners[i]->run();
-      } catch (const Error& error) {
-        on_failure(error);
+        endings[i] = runners[i] ? runners[i]->run() : run_from_relays(i, context);
+      } catch (...) {
+        on_failure(Error::current());
       }
     }));
   }

@@ -19,6 +19,8 @@ class Pipeline {
   struct Outlet {
     SinkOptions options;
     std::unique_ptr<Sink> sink;
+    // Another for the same destination, whose events name that strategy. Needed only for relays.
+    std::function<std::unique_ptr<Sink>(std::string_view strategy)> make_sink;
   };
 
   struct Parts {
@@ -29,6 +31,9 @@ class Pipeline {
     bool install = false;
     std::function<void()> guard;  // Called before anything changes in the source. Throws to refuse.
     Ring::Limits ring;
+    // The first relay that a sink at that position has to get, or null.
+    std::function<std::unique_ptr<Relay>(const Position&)> open_relay;
+    std::function<void()> on_relayed;  // A sink has passed one. Called on its thread.
   };
 
   // Told of each sink that fails, as it happens and on that sink's thread. The other sinks go on.
@@ -46,6 +51,9 @@ class Pipeline {
   [[nodiscard]] std::string subject() const;
   [[nodiscard]] SinkId id_of(const Outlet& outlet) const { return {parts_.name, outlet.options.name}; }
   void place_sinks(std::vector<std::optional<Checkpoint>> stored);
+  [[nodiscard]] std::unique_ptr<Relay> next_relay(std::size_t outlet) const;
+  // Has the sink get its relays, and then the feed.
+  Ending run_from_relays(std::size_t outlet, const SinkRunner::Context& context);
 
   Parts parts_;
   PositionStore& store_;

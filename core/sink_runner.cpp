@@ -34,14 +34,16 @@ void grant(const std::vector<SnapshotRequest>& requests, TableStates& tables) {
   }
 }
 
-SinkRunner::SinkRunner(SinkId id, const SinkOptions& options, Sink& sink, Checkpoint checkpoint, Context context)
+SinkRunner::SinkRunner(SinkId id, const SinkOptions& options, Sink& sink, Checkpoint checkpoint, Context context,
+                       Relay* relay)
     : id_(std::move(id)),
       options_(options),
       sink_(sink),
       context_(std::move(context)),
+      relay_(relay),
       saved_(std::move(checkpoint)),
       position_(saved_.position),
-      subscription_(context_.feeds.subscribe(position_)),
+      subscription_(relay != nullptr ? nullptr : context_.feeds.subscribe(position_)),
       // The clock keeps numbers rising even where the state was thrown away.
       next_seq_(std::max(saved_.seq_limit, static_cast<std::uint64_t>(now_ms()) * 1000)),
       look_for_requests_by_(Clock::now() + request_interval) {}
@@ -53,7 +55,7 @@ Ending SinkRunner::run() {
     Ending ending = Ending::stopped;
     if (backoff.attempt([&] { saved_.receipt = sink_.open(receipt); })) {
       if (saved_.receipt != receipt) save();
-      ending = pump();
+      ending = relay_ != nullptr ? pump_relay() : pump();
     }
     subscription_.reset();
     sink_.abandon();
@@ -91,6 +93,20 @@ Ending SinkRunner::pump() {
       subscription_ = context_.feeds.subscribe(position_);
     }
     if (gathered_.empty() && position_.at_boundary()) look_after_position();
+  }
+}
+
+Ending SinkRunner::pump_relay() {
+  for (BatchPool pool;;) {
+    const std::shared_ptr<Batch> batch = pool.take();
+    bool has_more = false;
+    use_store([&] { has_more = relay_->next(*batch); });
+    gather(batch);
+    if (!deliver()) return Ending::stopped;
+    if (!position_.at_boundary()) continue;
+    const bool ends = !has_more || context_.mode.stop.stop_requested();
+    if (ends || (Clock::now() >= commit_by_ && sink_.is_ready_to_commit())) commit();
+    if (ends) return has_more ? Ending::stopped : Ending::finished;
   }
 }
 

@@ -9,6 +9,7 @@
 
 #include "core/feed.h"
 #include "core/position_store.h"
+#include "core/relay.h"
 #include "core/sink.h"
 #include "core/table_filter.h"
 
@@ -44,14 +45,18 @@ class SinkRunner {
     ProgressHandler on_progress;
   };
 
-  // `checkpoint` is already stored.
-  SinkRunner(SinkId id, const SinkOptions& options, Sink& sink, Checkpoint checkpoint, Context context);
+  // `checkpoint` is already stored. With a `relay` it reads that in place of a feed, and finishes at its end.
+  SinkRunner(SinkId id, const SinkOptions& options, Sink& sink, Checkpoint checkpoint, Context context,
+             Relay* relay = nullptr);
 
   // Until the feed ends. After a failure, which is thrown, the stored position still holds.
   Ending run();
 
+  [[nodiscard]] const Checkpoint& saved() const { return saved_; }
+
  private:
   Ending pump();
+  Ending pump_relay();
   void gather(BatchPtr batch);
   // False if a stop came while the sink was failing.
   [[nodiscard]] bool deliver();
@@ -65,6 +70,7 @@ class SinkRunner {
   const SinkOptions& options_;
   Sink& sink_;
   Context context_;
+  Relay* const relay_;
   Checkpoint saved_;
   Position position_;  // The end of what the sink has been given.
   std::unique_ptr<Subscription> subscription_;
