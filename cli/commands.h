@@ -27,6 +27,7 @@ int uninstall(const Config& config, const Arguments& arguments);
 int status(const Config& config, const Arguments& arguments);
 int snapshot(const Config& config, const Arguments& arguments);
 int position(const Config& config, const Arguments& arguments);
+int handover(const Config& config, const Arguments& arguments);
 
 void print_json(const std::vector<SinkStatus>& sinks);
 

@@ -46,6 +46,8 @@ class CommandLine {
     move.add_option("WHERE", arguments_.where,
                     "For set: now, earliest, FILE:OFFSET, a GTID set, or a time with its zone");
     for (CLI::App* command : {&report, &move}) command->add_flag("--json", arguments_.json, "Print JSON");
+    add("handover", "Move pipelines whose strategy was edited to the new one, at an exact cut", handover)
+        .add_option("--timeout", timeout_, "How long to try each step again, such as 5m; default: 60s");
   }
 
   int execute(int argc, char** argv) {

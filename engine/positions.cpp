@@ -8,6 +8,7 @@
 
 #include "core/text.h"
 #include "engine/wiring.h"
+#include "watermark/handover_state.h"
 
 namespace tailrace {
 namespace {
@@ -44,19 +45,26 @@ class Edit {
 
   // The shapes belong to the old position, so they are forgotten. `adjust` sets what else a table's state becomes.
   void move(const Selected& sink, Checkpoint checkpoint, std::optional<Mark> mark, const auto& adjust) const {
+    const bool has_relays = relayed_events(checkpoint.position) > 0;
     std::vector<TableState> tables;
     for (const TableStates::Entry& old : checkpoint.position.tables.entries()) {
       const Phase phase = old->phase == Phase::reading ? Phase::invalid : old->phase;
       TableState& table = tables.emplace_back(old->in_phase(phase));
       table.shape = nullptr;
       table.drift = old->drift;
+      // The `ddl` may be in a relay, which goes with the position.
+      if (table.announced != 0 && has_relays) table.announced = TableState::announce_again;
       adjust(table);
     }
+    // Nothing else would remember a replication slot, which keeps the server's log for ever.
+    if (checkpoint.position.strategy == "log" && sink.pipeline->strategy != "log")
+      set_unsettled(*store_, sink.id.pipeline, "log", true);
     checkpoint.position = {
         .strategy = sink.pipeline->strategy, .mark = std::move(mark), .tables = TableStates(std::move(tables))};
     checkpoint.error.clear();
     checkpoint.saved_ms = now_ms();
     store_->save(sink.id, checkpoint);
+    if (has_relays) sweep_relays(*store_, sink.id.pipeline);
   }
 
  private:
@@ -184,9 +192,10 @@ void Engine::drop_position(const Selection& selection) const {
   // A pipeline goes with its last sink.
   const std::vector<SinkId> left = edit.store().sinks();
   for (const Selected& sink : edit.sinks()) {
+    sweep_relays(edit.store(), sink.id.pipeline);
     if (std::ranges::find(left, sink.id.pipeline, &SinkId::pipeline) != left.end()) continue;
     edit.store().claim(sink.id.pipeline, {});
-    edit.store().outbox(sink.id.pipeline)->destroy();
+    for (const char* kind : {"trigger", "timestamp"}) outbox_of(edit.store(), kind, sink.id.pipeline)->destroy();
   }
 }
 

@@ -5,7 +5,9 @@
 #include "core/log.h"
 #include "core/pipeline.h"
 #include "core/thread.h"
+#include "engine/handover.h"
 #include "engine/wiring.h"
+#include "watermark/handover_state.h"
 
 namespace tailrace {
 namespace {
@@ -47,7 +49,10 @@ std::vector<Pipeline::Outlet> outlets_of(const PipelineSettings& pipeline,
       throw Error(ErrorKind::unfit, id.text() + " has no callback",
                   {"a program that embeds tailrace gives it one with Engine::on(); otherwise use another `type`"});
     }
-    outlets.push_back({sink.options, make_sink(sink, pipeline.name(), pipeline.strategy, callback)});
+    const auto make = [&sink, &pipeline, callback](std::string_view strategy) {
+      return make_sink(sink, pipeline.name(), strategy, callback);
+    };
+    outlets.push_back({sink.options, make(pipeline.strategy), make});
   }
   return outlets;
 }
@@ -55,19 +60,25 @@ std::vector<Pipeline::Outlet> outlets_of(const PipelineSettings& pipeline,
 // One pipeline under its guard, which is asked again and again while it runs.
 class GuardedPipeline {
  public:
-  GuardedPipeline(const Settings& settings, PipelineSettings pipeline, PositionStore& store, RunMode mode,
+  GuardedPipeline(const Settings& settings, const PipelineSettings& configured, PositionStore& store, RunMode mode,
                   Pipeline::Parts parts)
-      : subject_(subject_of(pipeline)),
+      : configured_(configured),
+        store_(store),
+        subject_(subject_of(configured)),
         on_stop_(mode.stop, [this] { stop_.request_stop(); }),
-        guard_(make_guard(settings, pipeline, store, stop_.get_token())) {
+        guard_(make_guard(settings, configured, store, stop_.get_token())) {
+    PipelineSettings pipeline = configured;
     parts.guard = pipeline.capture.admit = [this] { guard_->admit(Guard::Purpose::run); };
     parts.strategy = make_strategy(pipeline, store);
+    parts.open_relay = [this](const Position& position) { return open_relay(store_, configured_.capture, position); };
+    parts.on_relayed = [this] { tidy([this] { sweep_relays(store_, configured_.name()); }); };
     mode.stop = stop_.get_token();
     pipeline_ = std::make_unique<Pipeline>(std::move(parts), store, std::move(mode));
   }
 
   Ending run(const ProgressHandler& on_progress, const Pipeline::FailureHandler& on_failure) {
     if (!pipeline_->prepare()) return Ending::stopped;
+    tidy([this] { clear_after_handover(configured_, store_); });
     std::optional<Error> refusal;
     std::jthread watch = start_thread("tailrace-guard", [&] { refusal = keep_watch(); });
     const auto end_watch = [&] {
@@ -87,6 +98,15 @@ class GuardedPipeline {
   }
 
  private:
+  // What a handover has left behind is no reason to stop capturing.
+  void tidy(const std::function<void()>& work) const {
+    try {
+      work();
+    } catch (const Error& error) {
+      log::warn("{}: {}", subject_, error.describe());
+    }
+  }
+
   std::optional<Error> keep_watch() {
     while (sleep_for(Guard::renewal, stop_.get_token())) {
       try {
@@ -100,6 +120,8 @@ class GuardedPipeline {
     return std::nullopt;
   }
 
+  const PipelineSettings& configured_;
+  PositionStore& store_;
   const std::string subject_;
   std::stop_source stop_;
   const std::stop_callback<std::function<void()>> on_stop_;

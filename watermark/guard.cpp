@@ -7,6 +7,7 @@
 #include "core/hash.h"
 #include "core/text.h"
 #include "core/thread.h"
+#include "watermark/handover_state.h"
 
 namespace tailrace {
 namespace {
@@ -78,6 +79,20 @@ bool Guard::is_this_server(const std::string& identity) const {
   return std::ranges::find(identities_, identity) != identities_.end();
 }
 
+bool Guard::is_departing(const std::string& pipeline, const std::string& strategy) const {
+  const auto is_it = [&](const Party& party) { return party.pipeline == pipeline && party.strategy == own_.strategy; };
+  return std::ranges::any_of(others_, is_it) && unsettled_strategies(store_, pipeline).contains(strategy);
+}
+
+std::vector<std::string> Guard::departing_prefixes() const {
+  std::vector<std::string> prefixes;
+  for (const Party& party : others_) {
+    if (is_departing(party.pipeline, "trigger"))
+      prefixes.push_back(sql::shadow_prefix(party.pipeline, party.source.home()));
+  }
+  return prefixes;
+}
+
 Guard::Refusal Guard::refusal(const sql::Rival& rival, std::string way_out) const {
   return {ErrorKind::unfit,
           fmt::format("{} is already captured by the {} strategy, in {}; a table takes one strategy",
@@ -110,7 +125,7 @@ void Guard::look_in_config(const std::vector<TableName>& tables) const {
 void Guard::look_in_store(const std::vector<TableName>& tables) const {
   for (const Claim& claim : store_.claims()) {
     if (claim.pipeline == own_.pipeline || claim.strategy == own_.strategy || !is_this_server(claim.server)) continue;
-    if (!std::ranges::binary_search(tables, claim.table)) continue;
+    if (!std::ranges::binary_search(tables, claim.table) || is_departing(claim.pipeline, claim.strategy)) continue;
     throw refusal(
         {claim.table, claim.strategy, pipeline_named(claim.pipeline) + ", which has claimed it in the state"},
         fmt::format("run that pipeline without the table, or `tailrace uninstall` with its config; if that is gone: "
@@ -121,17 +136,24 @@ void Guard::look_in_store(const std::vector<TableName>& tables) const {
 
 void Guard::look_for_triggers(const std::vector<TableName>& tables) {
   if (own_.strategy == "trigger") return;
-  const std::string way_out = "run that pipeline without the table, or `tailrace uninstall` with its config";
+  const std::vector<std::string> departing = departing_prefixes();
+  const auto look_at = [&](const std::string& name, const TableName& table, const std::string& holder) {
+    if (std::ranges::any_of(departing, [&](const std::string& prefix) { return name.starts_with(prefix); })) return;
+    const bool is_own = name.starts_with(sql::shadow_prefix(own_.pipeline, own_.source.home()));
+    throw refusal({table, "trigger", holder},
+                  std::string(is_own ? "if that is this pipeline, `tailrace handover`; otherwise " : "") +
+                      "run that pipeline without the table, or `tailrace uninstall` with its config");
+  };
   // A head table names its pipeline, and shows even to an account from which MySQL hides triggers.
   for (sql::Shadow::Head& head : source_->installations()) {
     for (const TableName& table : tables) {
-      if (head.contains(sql::head_name_of(sql::table_number(table))))
-        throw refusal({table, "trigger", pipeline_named(head["pipeline"])}, way_out);
+      const auto row = head.find(sql::head_name_of(sql::table_number(table)));
+      if (row != head.end()) look_at(row->second, table, pipeline_named(head["pipeline"]));
     }
   }
   for (const sql::Trigger& trigger : source_->shadow("")->triggers()) {
     if (std::ranges::binary_search(tables, trigger.on))
-      throw refusal({trigger.on, "trigger", "the pipeline that made " + trigger.name}, way_out);
+      look_at(trigger.name, trigger.on, "the pipeline that made " + trigger.name);
   }
 }
 

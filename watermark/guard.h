@@ -59,6 +59,10 @@ class Guard {
   void connect();
   void disconnect();
   [[nodiscard]] bool is_this_server(const std::string& identity) const;
+  // What starts the names of the triggers that a handover is about to remove.
+  [[nodiscard]] std::vector<std::string> departing_prefixes() const;
+  // A pipeline of the config is being handed over from that strategy to ours.
+  [[nodiscard]] bool is_departing(const std::string& pipeline, const std::string& strategy) const;
   [[nodiscard]] Refusal refusal(const sql::Rival& rival, std::string way_out) const;
 
   const Party own_;

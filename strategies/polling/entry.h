@@ -46,6 +46,11 @@ class EntryWriter {
   std::optional<std::pair<std::int64_t, std::string>> origin_;
 };
 
+// Names the entry that starts at item `first` of an outbox among all that ever were. Events' ids come from it.
+[[nodiscard]] inline std::string entry_identity(const std::string& epoch, std::uint64_t first) {
+  return epoch + " " + std::to_string(first);
+}
+
 // Turns entries into a sink's events, under the pipeline's rules as they are now.
 class EntryReader {
  public:
@@ -56,7 +61,6 @@ class EntryReader {
 
   EntryReader(const Capture& capture, TableLedger& ledger) : capture_(capture), ledger_(ledger) {}
 
-  // `identity` names the entry among all that ever were.
   Summary read(std::string_view body, std::string_view identity, Batch& batch);
 
  private:

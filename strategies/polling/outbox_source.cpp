@@ -3,8 +3,6 @@
 
 #include "strategies/polling/outbox_source.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "core/hash.h"
@@ -96,8 +94,7 @@ class OutboxSource final : public ChangeSource {
       const TableStates before = ledger_->states();
       const std::size_t records = batch.records.size();
       try {
-        const EntryReader::Summary summary =
-            entries_->read(entry.body, fmt::format("{} {}", mark_.server, cursor_), batch);
+        const EntryReader::Summary summary = entries_->read(entry.body, entry_identity(mark_.server, cursor_), batch);
         cursor_ += summary.items;
         if (summary.ends_round) mark_.offset = cursor_;
       } catch (const Error& error) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -19,6 +20,15 @@ struct Settings {
 
 // Before every stamp: the year 1000.
 inline constexpr std::int64_t earliest_ms = -30'610'224'000'000;
+
+// A poller's part in a handover.
+struct Crossing {
+  bool is_leaving = false;  // Sinks read the outbox up to the cut; otherwise from it.
+  // Begins the snapshot that is the cut, on that connection. If it is called again, the last one counts.
+  std::function<void(sql::Source&)> begin;
+  // A connection to do that on, where the snapshot is then left open. Only the trigger strategy takes one.
+  sql::Source* shared = nullptr;
+};
 
 // Moves a source's changes into an outbox. Used by one thread at a time.
 //
@@ -48,6 +58,9 @@ class Poller {
   // Brings the tables' `told` up to date, and ends its round. With a `source`, it also begins a snapshot there, whose
   // rows may be sent at the outbox's end.
   virtual void cut(sql::Source* source) = 0;
+  // Brings the outbox to exactly the state that the crossing's snapshot shows, and returns how many items it has there.
+  // Empty if tables were changed around that moment. What it has taken in is ordinary, so the poller may also go on.
+  [[nodiscard]] virtual std::optional<std::uint64_t> cross(const Crossing& crossing) = 0;
   // After cut(): reads a page of a snapshot, whose rows start with the columns of the table's `told`.
   // The outbox's end may move on.
   [[nodiscard]] virtual sql::Scan::Page read_page(sql::Source& source, Watched& table,

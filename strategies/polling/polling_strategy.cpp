@@ -7,11 +7,12 @@
 #include "core/log.h"
 #include "core/text.h"
 #include "strategies/polling/outbox_source.h"
+#include "watermark/handover_state.h"
 
 namespace tailrace::polling {
 namespace {
 
-constexpr const char* strategy_note = "strategy";
+constexpr std::uint64_t backlog_batch_bytes = std::uint64_t{512} << 10U;
 
 void check_patterns(sql::Source& source, const TableFilter& filter, const std::vector<TableName>& names,
                     Occasion occasion, std::vector<Finding>& findings) {
@@ -32,15 +33,15 @@ void check_patterns(sql::Source& source, const TableFilter& filter, const std::v
 
 }  // namespace
 
-PollingStrategy::PollingStrategy(Capture capture, sql::Address address, Settings settings, PositionStore& store)
-    : capture_(std::move(capture)),
+PollingStrategy::PollingStrategy(std::string name, Capture capture, sql::Address address, Settings settings,
+                                 PositionStore& store)
+    : name_(std::move(name)),
+      capture_(std::move(capture)),
       address_(std::move(address)),
       settings_(settings),
-      outbox_(store.outbox(capture_.pipeline)),
-      station_(capture_, address_, settings_, *outbox_, [this](const Poller::Context& context) {
-        context.journal.set_note(strategy_note, std::string(name()));
-        return make_poller(context);
-      }) {}
+      outbox_(outbox_of(store, name_, capture_.pipeline)),
+      station_(capture_, address_, settings_, *outbox_,
+               [this](const Poller::Context& context) { return make_poller(context); }) {}
 
 std::vector<Finding> PollingStrategy::check(Occasion occasion, std::stop_token cancel) {
   const std::unique_ptr<sql::Source> source = address_.open_source(cancel);
@@ -67,14 +68,8 @@ void PollingStrategy::check_start(std::string_view where) {
                                  : "use now or earliest"});
 }
 
-void PollingStrategy::take_over_outbox() {
-  const std::map<std::string, std::string> notes = outbox_->notes();
-  if (const auto owner = notes.find(strategy_note); owner != notes.end() && owner->second != name()) outbox_->destroy();
-}
-
 Mark PollingStrategy::locate(std::string_view where, std::stop_token cancel) {
   check_start(where);
-  take_over_outbox();
   const std::optional<std::int64_t> from_ms = where == "earliest" ? std::optional(earliest_ms) : parse_time(where);
   Mark mark;
   station_.take_turn(cancel, [&](const Station::Turn& turn) {
@@ -114,6 +109,42 @@ void PollingStrategy::finish(const HeldMarks& held) {
     log::warn(R"(pipeline "{}": delivered changes stay in the state until the next run: {})", capture_.pipeline,
               error.what());
   }
+}
+
+Mark PollingStrategy::cross(const Crossing& crossing) {
+  Mark mark;
+  try {
+    station_.take_turn({}, [&](const Station::Turn& turn) {
+      const std::optional<std::uint64_t> items = turn.poller.cross(crossing);
+      if (!items) throw Error(ErrorKind::transient, "there is no exact cut while tables are being changed");
+      mark = {.server = turn.journal.head().epoch, .offset = *items};
+    });
+  } catch (const sql::Failure& failure) {
+    if (!failure.is_about_a_changed_table()) throw;
+    throw Error(ErrorKind::transient, failure.what());
+  }
+  return mark;
+}
+
+TableStates PollingStrategy::read_backlog(const Position& position, const Mark& cut,
+                                          const std::function<void(std::span<const Record>, bool)>& use) {
+  const Mark mark = position.mark.value_or(Mark());
+  if (mark.server != cut.server || mark.offset > cut.offset) throw lost({.epoch = cut.server}, mark, capture_);
+  TableLedger ledger(capture_, position.tables, TableLedger::Shapes::ruled);
+  EntryReader reader(capture_, ledger);
+  Batch batch;
+  for (std::uint64_t cursor = mark.offset; cursor < cut.offset; batch.clear()) {
+    const std::vector<Outbox::Entry> entries = outbox_->read(cursor, cut.offset, backlog_batch_bytes);
+    if (entries.empty()) throw lost({.epoch = cut.server}, mark, capture_);
+    EntryReader::Summary last;
+    for (const Outbox::Entry& entry : entries) {
+      if (entry.start.items != cursor) throw lost({.epoch = cut.server}, mark, capture_);
+      last = reader.read(entry.body, entry_identity(mark.server, cursor), batch);
+      cursor += last.items;
+    }
+    use(batch.records, last.ends_round);
+  }
+  return ledger.states();
 }
 
 }  // namespace tailrace::polling

@@ -13,8 +13,9 @@ namespace tailrace::polling {
 // What the trigger and the timestamp strategy have in common: a poller fills an outbox, and sinks read that.
 class PollingStrategy : public Strategy {
  public:
-  PollingStrategy(Capture capture, sql::Address address, Settings settings, PositionStore& store);
+  PollingStrategy(std::string name, Capture capture, sql::Address address, Settings settings, PositionStore& store);
 
+  [[nodiscard]] std::string_view name() const final { return name_; }
   [[nodiscard]] std::vector<Finding> check(Occasion occasion, std::stop_token cancel) final;
   [[nodiscard]] std::vector<TableName> tables(std::stop_token cancel) final;
   [[nodiscard]] Mark locate(std::string_view where, std::stop_token cancel) final;
@@ -22,6 +23,13 @@ class PollingStrategy : public Strategy {
   [[nodiscard]] Lag lag(const Mark& mark) final;
   [[nodiscard]] std::unique_ptr<ChangeSource> reader(std::stop_token cancel) final;
   void finish(const HeldMarks& held) final;
+
+  // For a handover: the mark at which the outbox is exactly as the crossing's snapshot shows the tables.
+  [[nodiscard]] Mark cross(const Crossing& crossing);
+  // Calls `use` with the events from `position` up to `cut`, without any snapshot's, and with whether they end between
+  // transactions. Returns the tables' states there.
+  [[nodiscard]] TableStates read_backlog(const Position& position, const Mark& cut,
+                                         const std::function<void(std::span<const Record>, bool)>& use);
 
  protected:
   [[nodiscard]] const Capture& capture() const { return capture_; }
@@ -37,9 +45,7 @@ class PollingStrategy : public Strategy {
   virtual void add_waiting(const std::map<std::string, std::string>& /*notes*/, Lag& /*lag*/) const {}
 
  private:
-  // The outbox of a pipeline whose strategy has changed is of no use.
-  void take_over_outbox();
-
+  const std::string name_;
   const Capture capture_;
   const sql::Address address_;
   const Settings settings_;

@@ -69,6 +69,30 @@ class Scanner final : public polling::Poller {
     if (source != nullptr) source->begin_snapshot();
   }
 
+  std::optional<std::uint64_t> cross(const polling::Crossing& crossing) override {
+    look();
+    take_horizon(true);
+    prime_all();
+    journal_.commit();
+    crossing.begin(*source_);
+    for (auto& [name, tracker] : trackers_) {
+      tracker.poll(horizon_, true);
+      if (journal_.is_full()) journal_.commit();
+    }
+    sweep_all();
+    journal_.commit();
+    const std::uint64_t before_marked = journal_.head().end.items;
+    for (auto& [name, tracker] : trackers_) send_marked(tracker, crossing.is_leaving);
+    journal_.commit();
+    source_->end_snapshot();
+    const std::uint64_t items = journal_.head().end.items;
+    // Neither side would tell of DDL between the first look and the snapshot.
+    look();
+    journal_.commit();
+    if (journal_.head().end.items != items) return std::nullopt;
+    return crossing.is_leaving ? items : before_marked;
+  }
+
   sql::Scan::Page read_page(sql::Source& source, polling::Watched& table, const sql::Scan::Selection& selection,
                             Arena& arena) override {
     Tracker& tracker = trackers_.at(table.name());
@@ -90,6 +114,23 @@ class Scanner final : public polling::Poller {
     watch.remove_gone();
     for (auto& [name, table] : watch.tables()) {
       trackers_.try_emplace(name, journal_, watch, table, *source_, settings_.of(name)).first->second.update();
+    }
+  }
+
+  // To the other strategies a row that `soft_delete` marks is a row like any other.
+  void send_marked(Tracker& tracker, bool as_rows) {
+    const StampedTable& table = tracker.stamped();
+    if (table.options().soft_delete.value_or("").empty()) return;
+    Arena arena;
+    for (sql::Scan::Page page{.next_limit = sql::Scan::first_limit}; !page.is_last; arena.clear()) {
+      page = source_->scan(table.by_key())->read_page({.limit = page.next_limit, .after = page.resume_key}, arena);
+      std::erase_if(page.rows, [&](const Value* row) { return !table.is_deleted(row); });
+      if (as_rows) {
+        tracker.revive(page.rows);
+      } else {
+        tracker.offer(page.rows, Tracker::Sending::all, dusk);
+      }
+      if (journal_.is_full()) journal_.commit();
     }
   }
 

@@ -31,6 +31,10 @@ struct Settings {
 
   // A section for the table overrides the pipeline's, and one for its very name overrides one for a glob.
   [[nodiscard]] Options of(const TableName& table) const;
+
+  // They are stored, because a config that is edited for a handover no longer has them.
+  [[nodiscard]] std::string packed() const;
+  [[nodiscard]] static Settings unpack(std::string_view bytes);
 };
 
 // Throws ErrorKind::unfit unless it is a zone's name or an offset.

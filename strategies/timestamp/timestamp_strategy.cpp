@@ -12,6 +12,8 @@
 namespace tailrace::timestamp {
 namespace {
 
+constexpr const char* settings_note = "settings";
+
 void check_table(sql::Source& source, StampedTable table, const sql::Horizon& horizon, std::vector<Finding>& findings) {
   const std::string name = table.by_key().name.text();
   const std::string& column = table.stamp_column().name;
@@ -54,9 +56,8 @@ class TimestampStrategy final : public polling::PollingStrategy {
  public:
   TimestampStrategy(Capture capture, sql::Address address, const polling::Settings& polling, Settings settings,
                     PositionStore& store)
-      : PollingStrategy(std::move(capture), std::move(address), polling, store), settings_(std::move(settings)) {}
-
-  [[nodiscard]] std::string_view name() const override { return "timestamp"; }
+      : PollingStrategy("timestamp", std::move(capture), std::move(address), polling, store),
+        settings_(std::move(settings)) {}
 
   // It only reads.
   std::vector<std::string> install(bool /*dry_run*/) override { return {}; }
@@ -64,6 +65,7 @@ class TimestampStrategy final : public polling::PollingStrategy {
 
  private:
   [[nodiscard]] std::unique_ptr<polling::Poller> make_poller(const polling::Poller::Context& context) const override {
+    context.journal.set_note(settings_note, settings_.packed());
     return make_scanner(context, settings_);
   }
   [[nodiscard]] bool starts_at_times() const override { return true; }
@@ -94,6 +96,11 @@ std::unique_ptr<Strategy> make_strategy(Capture capture, sql::Address address, c
                                         Settings settings, PositionStore& store) {
   return std::make_unique<TimestampStrategy>(std::move(capture), std::move(address), polling, std::move(settings),
                                              store);
+}
+
+std::optional<Settings> last_settings(const std::map<std::string, std::string>& notes) {
+  const auto note = notes.find(settings_note);
+  return note == notes.end() ? std::nullopt : std::optional(Settings::unpack(note->second));
 }
 
 }  // namespace tailrace::timestamp

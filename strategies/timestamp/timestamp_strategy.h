@@ -14,4 +14,7 @@ namespace tailrace::timestamp {
                                                       const polling::Settings& polling, Settings settings,
                                                       PositionStore& store);
 
+// Those that it last ran with, from its outbox's notes.
+[[nodiscard]] std::optional<Settings> last_settings(const std::map<std::string, std::string>& notes);
+
 }  // namespace tailrace::timestamp

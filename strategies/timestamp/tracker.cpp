@@ -223,6 +223,15 @@ void Tracker::offer(std::span<const Value* const> rows, Sending sending, Micros 
   }
 }
 
+void Tracker::revive(std::span<const Value* const> rows) {
+  const TablePtr& shape = table_.told.shape;
+  for (const Value* const row : rows) {
+    journal_.events().add_row(shape, Op::update, nullptr, row, now_ms());
+    if (has_hard_deletes()) remember(packed_key(*shape, row), row_hash(*shape, row), dawn);
+  }
+  if (!rows.empty()) rewind(has_hard_deletes() ? dusk : dawn, !has_hard_deletes());
+}
+
 void Tracker::send(const Value* row, std::int64_t ts_ms) {
   const TablePtr& shape = table_.told.shape;
   if (!stamped_->is_deleted(row)) {

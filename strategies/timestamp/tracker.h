@@ -46,6 +46,9 @@ class Tracker {
   // Sends those of `rows` that are news, and has the key index remember those stamped from `remembered` on.
   void offer(std::span<const Value* const> rows, Sending sending, Micros remembered = dawn);
 
+  // Sends rows that are marked as deleted as if they were not. Should the scans go on, they are deleted again.
+  void revive(std::span<const Value* const> rows);
+
   [[nodiscard]] std::int64_t sweep_due_ms() const { return notes_.sweep_due_ms; }
   void set_sweep_due(std::int64_t ms);
 

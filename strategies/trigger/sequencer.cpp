@@ -83,6 +83,27 @@ class Sequencer final : public polling::Poller {
     }
   }
 
+  std::optional<std::uint64_t> cross(const polling::Crossing& crossing) override {
+    mend_by_ = {};
+    look(!crossing.is_leaving);
+    if (obstacle_) throw Error(*obstacle_);
+    // A long backlog goes first, so that the cut's snapshot is brief.
+    cut(nullptr);
+    sql::Source& snapshot = crossing.shared != nullptr ? *crossing.shared : *reading_;
+    move_all(snapshot, *snapshot.shadow(installer_.prefix()), crossing.begin);
+    if (crossing.shared == nullptr) snapshot.end_snapshot();
+    const std::uint64_t items = journal_.head().end.items;
+    // Neither side would tell of DDL between the last look and the snapshot.
+    look(false);
+    const auto is_ready = [](const auto& table) { return table.second.is_ready; };
+    const bool is_calm = !translator_.has_news() && journal_.events().items() == 0 &&
+                         journal_.head().end.items == items && std::ranges::all_of(context_.watch.tables(), is_ready);
+    if (is_calm) return items;
+    // A gap that mending has closed is known only here.
+    journal_.commit(false);
+    return std::nullopt;
+  }
+
   sql::Scan::Page read_page(sql::Source& source, polling::Watched& table, const sql::Scan::Selection& selection,
                             Arena& arena) override {
     return source.scan(*table.told.shape)->read_page(selection, arena);
@@ -239,8 +260,9 @@ class Sequencer final : public polling::Poller {
   }
 
   // One round. It leaves the snapshot open.
-  void move_all(sql::Source& snapshot, sql::Shadow& shadow) {
-    snapshot.begin_snapshot();
+  void move_all(sql::Source& snapshot, sql::Shadow& shadow,
+                const std::function<void(sql::Source&)>& begin = &sql::Source::begin_snapshot) {
+    begin(snapshot);
     bool has_just_looked = false;
     std::string after = cursor();
     for (bool is_last = false; !is_last;) {
@@ -254,7 +276,7 @@ class Sequencer final : public polling::Poller {
         await_removal();
         snapshot.end_snapshot();
         look(false);
-        snapshot.begin_snapshot();
+        begin(snapshot);
         has_just_looked = true;
         after = cursor();
         continue;

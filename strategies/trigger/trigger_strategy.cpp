@@ -15,8 +15,6 @@ class TriggerStrategy final : public polling::PollingStrategy {
  public:
   using PollingStrategy::PollingStrategy;
 
-  [[nodiscard]] std::string_view name() const override { return "trigger"; }
-
   std::vector<std::string> install(bool dry_run) override {
     const std::unique_ptr<sql::Source> source = address().open_source({});
     return Installer(capture(), address(), *source, {}).install(dry_run);
@@ -86,7 +84,7 @@ class TriggerStrategy final : public polling::PollingStrategy {
 
 std::unique_ptr<Strategy> make_strategy(Capture capture, sql::Address address, const polling::Settings& settings,
                                         PositionStore& store) {
-  return std::make_unique<TriggerStrategy>(std::move(capture), std::move(address), settings, store);
+  return std::make_unique<TriggerStrategy>("trigger", std::move(capture), std::move(address), settings, store);
 }
 
 }  // namespace tailrace::trigger

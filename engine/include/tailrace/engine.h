@@ -25,6 +25,11 @@ struct RunOptions {
   std::optional<std::chrono::milliseconds> timeout;
 };
 
+struct HandoverOptions {
+  // How long each step is tried again, as while a long transaction is in its way.
+  std::chrono::milliseconds patience = std::chrono::seconds(60);
+};
+
 // Narrows a command to a pipeline, or to sinks of one name. An empty name takes all.
 struct Selection {
   std::string pipeline;
@@ -35,7 +40,7 @@ struct Selection {
   }
 };
 
-// What concerns one pipeline: the findings of a check, or the statements of an installation.
+// What concerns one pipeline: the findings of a check, the statements of an installation, or a handover's account.
 template <typename Item>
 struct PerPipeline {
   std::string pipeline;
@@ -99,6 +104,10 @@ class Engine {
   // Create or remove what lives in the sources, and return the statements for it as a script has them.
   std::vector<PerPipeline<std::string>> install(bool dry_run = false) const;
   std::vector<PerPipeline<std::string>> uninstall(bool dry_run = false) const;
+
+  // Moves each pipeline whose `strategy` was edited to the new one, at an exact cut, and says what it has done. It
+  // calls no sink: the next run first delivers what came before the cut. It is refused while such a pipeline runs.
+  std::vector<PerPipeline<std::string>> handover(const HandoverOptions& options = {}) const;
 
   // With lag, for which it asks the sources.
   [[nodiscard]] std::vector<SinkStatus> status(const Selection& selection = {}) const;

@@ -1,0 +1,153 @@
+#include "engine/log_backlog.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "core/hash.h"
+#include "core/packing.h"
+#include "core/table_ledger.h"
+
+namespace tailrace {
+namespace {
+
+constexpr Duration backlog_poll{100};
+
+// Tells the events after a cut. Ids are the same for every reader, so one that is opened there knows the first.
+class AfterCut {
+ public:
+  AfterCut(Strategy& log, const Position& cut) : reader_(log.reader({})) { reader_->open(cut); }
+
+  // Reads up to the first rows, or until it is sure that there are none yet.
+  void update() {
+    if (!origins_.empty()) return;
+    const Mark end = reader_->end();
+    Batch batch;
+    do {
+      batch.clear();
+      if (!reader_->poll(batch, Clock::now() + backlog_poll)) continue;
+      for (const Record& record : batch.records) {
+        if (record.is_row() && record.op != Op::read) origins_.insert(record.origin->id);
+      }
+    } while (origins_.empty() && !reader_->reached(end));
+  }
+
+  // Give it the events of an earlier reader in order, after an update() that followed their poll. A row that is read
+  // again for a gap in an image belongs before the cut, unless it has changed since: then the next strategy sends it.
+  [[nodiscard]] bool is_before(const Record& record) {
+    has_passed_ |= origins_.contains(record.origin->id);
+    const Table& table = record.table();
+    if (!has_passed_ || table.key.empty()) return !has_passed_;
+    const auto hash_of = [&](const Value* row) { return hash64(packed_key(table, row), record.shown->fingerprint); };
+    if (record.op == Op::read) return !changed_.contains(hash_of(record.after));
+    if (record.before != nullptr) changed_.insert(hash_of(record.before));
+    std::vector<Value> key(table.columns.size());
+    for (const KeyPart& part : table.key) key[part.column] = record.key_value(part.column);
+    changed_.insert(hash_of(key.data()));
+    return false;
+  }
+
+ private:
+  const std::unique_ptr<ChangeSource> reader_;
+  std::set<decltype(Origin::id)> origins_;
+  bool has_passed_ = false;
+  std::set<std::uint64_t> changed_;  // The keys, since the cut.
+};
+
+}  // namespace
+
+LogBacklog::LogBacklog(Strategy& log, Position start, std::function<RelayWriter()> make_relay)
+    : log_(log), start_(std::move(start)), make_relay_(std::move(make_relay)) {}
+
+void LogBacklog::restart() {
+  unfinished_.clear();
+  std::vector<TableState> tables;
+  for (const TableStates::Entry& entry : start_.tables.entries()) {
+    TableState& table = tables.emplace_back(*entry);
+    // One that is to be read again stays so, since that may be all that lets the reader pass its changes.
+    if (table.phase < Phase::unread) continue;
+    unfinished_[table.name] = table;
+    table.phase = Phase::complete;
+  }
+  position_ = start_;
+  position_.tables = TableStates(std::move(tables));
+  bulk_.emplace(make_relay_());
+  is_torn_ = false;
+}
+
+std::vector<Record> LogBacklog::sift(std::span<const Record> records) {
+  std::vector<Record> kept;
+  for (const Record& record : records) {
+    const TableName& name = record.table().name;
+    if (record.is_row()) {
+      const auto table = unfinished_.find(name);
+      if (table != unfinished_.end() && !TableLedger::flows(table->second)) continue;
+    } else if (record.op == Op::snapshot_end && unfinished_.contains(name)) {
+      continue;
+    } else if (record.notice->table_gone || (record.op == Op::truncate && record.notice->text == "reread")) {
+      unfinished_.erase(name);
+    } else if (record.notice->renamed_from != nullptr) {
+      if (auto table = unfinished_.extract(*record.notice->renamed_from)) unfinished_[name] = std::move(table.mapped());
+    }
+    kept.push_back(record);
+  }
+  return kept;
+}
+
+void LogBacklog::catch_up() {
+  if (is_torn_) restart();
+  const std::unique_ptr<ChangeSource> reader = log_.reader({});
+  reader->open(position_);
+  const Mark end = reader->end();
+  Batch batch;
+  do {
+    batch.clear();
+    if (!reader->poll(batch, Clock::now() + backlog_poll)) continue;
+    is_torn_ = true;
+    if (bulk_) bulk_->add(sift(batch.records), batch.end.at_boundary());
+    position_ = batch.end;
+    is_torn_ = false;
+  } while (!position_.at_boundary() || position_.tables.snapshot_pending() || !reader->reached(end));
+}
+
+void LogBacklog::finish(const Position& cut) {
+  RelayWriter& rest = rest_.emplace(make_relay_());
+  const std::unique_ptr<ChangeSource> reader = log_.reader({});
+  reader->open(position_);
+  const Mark end = reader->end();
+  AfterCut after(log_, cut);
+  Batch batch;
+  do {
+    batch.clear();
+    if (!reader->poll(batch, Clock::now() + backlog_poll)) continue;
+    after.update();
+    if (batch.end.tables != position_.tables || !std::ranges::all_of(batch.records, &Record::is_row))
+      throw Error(ErrorKind::transient, "there is no exact cut while tables are being changed");
+    std::vector<Record> before;
+    for (const Record& record : batch.records) {
+      if (after.is_before(record)) before.push_back(record);
+    }
+    rest.add(sift(before), batch.end.at_boundary());
+  } while (!reader->reached(end));
+}
+
+TableStates LogBacklog::tables() const {
+  TableStates tables = position_.tables;
+  for (const auto& [name, was] : unfinished_) {
+    const TableStates::Entry now = tables.find(name);
+    if (!now) continue;
+    TableState table = *now;
+    table.phase = was.phase;
+    const bool keeps_key = !was.shape || (now->shape && was.shape->has_key_of(*now->shape));
+    tables.put(keeps_key ? table : table.in_phase(Phase::invalid));
+  }
+  return tables;
+}
+
+void LogBacklog::attach_to(Position& position) const {
+  for (const std::optional<RelayWriter>* relay : {&bulk_, &rest_}) {
+    if (*relay) (*relay)->attach_to(position);
+  }
+}
+
+}  // namespace tailrace
