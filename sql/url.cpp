@@ -62,7 +62,7 @@ void parse_hosts(std::string_view list, DatabaseUrl& url) {
   url.port = first.port;
   if (!more) return;
   if (url.database != Database::mysql) reject("has a list of hosts, which only MySQL and MariaDB take");
-  if (list.empty() || more->empty() || more->ends_with(',')) reject("has an empty host in its list");
+  if (list.empty()) reject("has an empty host in its list");
   for (const std::string_view address : split(*more, ',')) {
     if (address.empty()) reject("has an empty host in its list");
     url.more_hosts.push_back(parse_address(address, url.database));

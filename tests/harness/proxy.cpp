@@ -57,9 +57,12 @@ void Proxy::freeze() {
   for (Link& link : links_) link.frozen = true;
 }
 
-void Proxy::cut_after(std::uint64_t bytes) {
+void Proxy::redirect(std::uint16_t server_port) { server_port_ = server_port; }
+
+void Proxy::cut_after(std::uint64_t bytes, bool then_refuse) {
   const std::scoped_lock lock(mutex_);
   cut_after_ = bytes;
+  then_refuse_ = then_refuse;
 }
 
 void Proxy::corrupt(std::string text) {
@@ -100,15 +103,18 @@ void Proxy::serve() {
       const auto passes = [&](bool from_server) {
         return link.frozen || watched[(2 * i) + (from_server ? 1 : 0)].revents == 0 || forward(link, from_server);
       };
-      if (passes(false) && passes(true)) continue;
+      if (passes(false) && passes(true) && link.server_port == server_port_) continue;
       close(link.client);
       close(link.server);
       links_.erase(links_.begin() + static_cast<std::ptrdiff_t>(i));
     }
     if (watched.back().revents == 0) continue;
-    const Link link{.client = accept4(listener_, nullptr, nullptr, SOCK_CLOEXEC), .server = new_socket()};
-    const sockaddr_in address = loopback(server_port_);
-    if (connect(link.server, reinterpret_cast<const sockaddr*>(&address), sizeof(address)) != 0)
+    const Link link{.client = accept4(listener_, nullptr, nullptr, SOCK_CLOEXEC),
+                    .server = new_socket(),
+                    .server_port = server_port_};
+    const sockaddr_in address = loopback(link.server_port);
+    if (link.server_port == 0 ||
+        connect(link.server, reinterpret_cast<const sockaddr*>(&address), sizeof(address)) != 0)
       shutdown(link.client, SHUT_RDWR);
     const int yes = 1;
     for (const int end : {link.client, link.server}) setsockopt(end, IPPROTO_TCP, TCP_NODELAY, &yes, sizeof(yes));
@@ -139,6 +145,7 @@ bool Proxy::forward(Link& link, bool from_server) {
   if (link.received <= cut_after_) return true;
   cut_after_ = 0;
   ++cuts_;
+  if (then_refuse_) refuse();
   return false;
 }
 

@@ -25,8 +25,12 @@ class Proxy {
 
   // The connections that are open now stay open, and nothing more gets through them.
   void freeze();
-  // Closes the first connection on which the server sends more than this. Once.
-  void cut_after(std::uint64_t bytes);
+  // Closes the first connection on which the server sends more than this. Once. May then refuse().
+  void cut_after(std::uint64_t bytes, bool then_refuse = false);
+  // Closes every connection, and from then on forwards to another server.
+  void redirect(std::uint16_t server_port);
+  // The same, to none. An action may call these two.
+  void refuse() { redirect(0); }
   // Changes a byte of `text` the next time that the server sends it.
   void corrupt(std::string text);
 
@@ -41,6 +45,7 @@ class Proxy {
   struct Link {
     int client = -1;
     int server = -1;
+    std::uint16_t server_port = 0;
     std::uint64_t received = 0;
     bool frozen = false;
   };
@@ -49,12 +54,13 @@ class Proxy {
   // False if the link has ended.
   bool forward(Link& link, bool from_server);
 
-  const std::uint16_t server_port_;
+  std::atomic<std::uint16_t> server_port_;
   int listener_ = -1;
   std::uint16_t port_ = 0;
   std::mutex mutex_;
   std::vector<Link> links_;
   std::uint64_t cut_after_ = 0;
+  bool then_refuse_ = false;
   std::size_t cuts_ = 0;
   std::string corrupt_;
   std::string sent_;

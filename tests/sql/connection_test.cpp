@@ -62,6 +62,7 @@ TEST_CASE("URLs are read as people write them", "[sql]") {
   CHECK(endpoint.options.tls == TlsMode::required);
   CHECK(endpoint.options.read_timeout == Duration(5000));
   CHECK(DatabaseUrl::parse("mysql://u@h").port == 3306);
+  CHECK(endpoint_of("mysql://u:a,b@h:1,[::1],other:3/d").address() == "h:1,[::1]:3306,other:3");
   CHECK(DatabaseUrl::parse("postgresql://u@h/d").database == Database::postgres);
   CHECK(DatabaseUrl::parse("postgres://u@h/d").port == 5432);
   CHECK(DatabaseUrl::parse("sqlite:dir/app.db").name == "dir/app.db");
@@ -74,6 +75,10 @@ TEST_CASE("a URL that is wrong is refused without showing its password", "[sql]"
       {"mysql://u:hunter2%@h/d", "%"},
       {"mysql://u:hunter2/d", "port"},
       {"mysql://u:hunter2@h:70000/d", "port"},
+      {"mysql://u:hunter2@h,/d", "empty host"},
+      {"mysql://u:hunter2@h,g:x/d", "port"},
+      {"mysql://u:hunter2@h,g/d?socket=s", "both a list of hosts and a socket"},
+      {"postgres://u:hunter2@h,g/d", "only MySQL and MariaDB"},
       {"jdbc:mysql://u:hunter2@h/d", "does not start with"},
       {"mysql://u@h/d?password=hunter2", "unknown parameter"},
       {"mysql://u:hunter2@h/d?ssl-mod=required", R"(did you mean "ssl-mode")"},

@@ -2,11 +2,12 @@
 
 #include <catch2/catch.hpp>
 #include <csignal>
+#include <cstring>
 #include <tuple>
 
 #include "core/text.h"
 #include "tests/harness/proxy.h"
-#include "tests/support/trial.h"
+#include "tests/strategies/log/mysql/helpers.h"
 
 namespace tailrace::test {
 namespace {
@@ -16,12 +17,6 @@ using Catch::Contains;
 constexpr const char* no_snapshot = "snapshot = 'never'\n";
 
 std::string insert(int id) { return fmt::format("INSERT INTO t VALUES ({});", id); }
-
-std::string inserted_ids(const Events& events) {
-  std::string ids;
-  for (const std::string& row : afters_of(events, "c")) ids += (ids.empty() ? "" : " ") + json_at(row, "/id");
-  return ids;
-}
 
 }  // namespace
 
@@ -186,6 +181,40 @@ TEST_CASE("a half-open connection is noticed, and a quiet one is kept", "[positi
   });
 }
 
+TEST_CASE("a reader whose server id another replica takes goes on under a new one", "[position]") {
+  on_servers({"mariadb", "mysql57"}, [](Server& server) {
+    harness::Proxy proxy(server.port());
+    Trial trial(server);
+    trial.url = server.url(trial.db(), proxy.port()) + "?ssl-mode=disabled";
+    trial.sql("CREATE TABLE t (id INT PRIMARY KEY)");
+    trial.once();
+    const std::size_t earlier = proxy.sent().size();
+    const std::unique_ptr<Process> run = trial.start();
+    trial.sql(insert(1));
+    trial.await(*run, R"({"id":1})");
+    // Each request for the log follows this question, as a header, a command, an offset, flags and the id.
+    const std::string sent = proxy.sent();
+    const std::string question = "SELECT @master_binlog_checksum";
+    std::vector<std::unique_ptr<mysql::Session>> rivals;
+    for (std::size_t at = earlier; (at = sent.find(question, at + 1)) != std::string::npos;) {
+      const std::size_t command = sent.find(std::string("\0\0\0\x12", 4), at) + 3;
+      std::uint32_t id = 0;
+      std::memcpy(&id, sent.substr(command + 7, 4).data(), sizeof id);
+      mysql::Session& rival = *rivals.emplace_back(server.connect());
+      rival.query("SET @master_binlog_checksum = @@global.binlog_checksum, @mariadb_slave_capability = 4");
+      rival.start_dump({.server_id = id, .file = server.log_file()});
+      std::ignore = rival.next_event();
+    }
+    trial.sql(insert(2));
+    trial.await(*run, R"({"id":2})");
+    REQUIRE(eventually([&] { return contains(run->err(), "trying again"); }));
+    trial.sql(insert(3));
+    trial.await(*run, R"({"id":3})");
+    CHECK(run->stop(SIGTERM).code == 0);
+    CHECK(inserted_ids(trial.events()) == "1 2 3");
+  });
+}
+
 TEST_CASE("an event that was damaged on its way stops the pipeline before it", "[position]") {
   on_servers({"mariadb", "mysql84"}, [](Server& server) {
     harness::Proxy proxy(server.port());
@@ -204,7 +233,7 @@ TEST_CASE("an event that was damaged on its way stops the pipeline before it", "
   });
 }
 
-TEST_CASE("capture goes on across the server's restarts, with checksums turned off and on", "[position]") {
+TEST_CASE("capture and XA go on across the server's restarts, with checksums turned off and on", "[position]") {
   on_own_servers(resuming_kinds(), {"--sync-binlog=1", "--innodb-flush-log-at-trx-commit=1"}, [](Server& server) {
     Trial trial(server);
     trial.sql("CREATE TABLE t (id INT PRIMARY KEY)");
@@ -215,9 +244,10 @@ TEST_CASE("capture goes on across the server's restarts, with checksums turned o
     server.stop(SIGTERM);
     server.start();
     trial.sql(insert(3));
+    prepare_xa(trial, "'outlives'", insert(4));
     server.stop(SIGKILL);
     server.start();
-    trial.sql(insert(4));
+    trial.sql("XA COMMIT 'outlives'");
     trial.await(*run, R"({"id":4})");
     CHECK(run->stop(SIGINT).code == 0);
     CHECK(inserted_ids(trial.events()) == "1 2 3 4");
