@@ -16,7 +16,7 @@ Assembler::Assembler(const Capture& capture, Dialect& dialect, LogReader& reader
       reader_(reader),
       captures_([&schema](const TableName& name) { return schema.captures(name); }),
       notes_(std::move(options.notes)),
-      transcriber_(capture, dialect, reader, ledger, schema, std::move(options.resume), options.gaps),
+      transcriber_(capture, dialect, reader, ledger, schema, std::move(options.resume), options.rereading),
       prepared_(notes_, options.earlier_log, captures_) {}
 
 Assembler::Outcome Assembler::next(Batch& batch, Deadline deadline) {

@@ -24,8 +24,7 @@ class Assembler {
     std::optional<Partial> resume;  // The part of the first transaction that has been delivered.
     Notes notes;
     EarlierLog* earlier_log = nullptr;
-    // Gets the rows that have to be read again. Without it they are unlogged changes.
-    Gaps* gaps = nullptr;
+    Rereading* rereading = nullptr;  // Without it, a row that would have to be read again is an unlogged change.
   };
 
   enum class Outcome : std::uint8_t {

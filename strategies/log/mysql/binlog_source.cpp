@@ -57,8 +57,11 @@ class Stream {
         ledger_(capture, position.tables),
         schema_(capture, server, *reader_, ledger_, position.history),
         search_(server, *reader_, [this](const TableName& name) { return schema_.captures(name); }),
-        assembler_(capture, server.dialect(), *reader_, ledger_, schema_,
-                   {.resume = position.partial, .notes = position.notes, .earlier_log = &search_, .gaps = &gaps_}),
+        rereading_{.may_have_virtual_columns =
+                       [&server](const TableName& name) { return server.may_have_virtual_columns(name); }},
+        assembler_(
+            capture, server.dialect(), *reader_, ledger_, schema_,
+            {.resume = position.partial, .notes = position.notes, .earlier_log = &search_, .rereading = &rereading_}),
         rereader_(server, *reader_, ledger_, assembler_.prepared(), position.notes),
         snapshotter_(server, *reader_, ledger_, schema_, assembler_),
         catch_up_(server.files(), mark.server == server.identity() ? LogOffset::of(mark) : LogOffset()),
@@ -124,6 +127,7 @@ class Stream {
 
   bool go_on_between_transactions(Batch& batch, Deadline deadline) {
     if (rereader_.is_due()) {
+      if (!batch.records.empty()) return false;  // They need not wait for its query.
       rereader_.step(batch);
       settle_own_work(batch);
       return true;
@@ -149,9 +153,9 @@ class Stream {
 
   void settle_stream(Batch& batch) {
     const std::span<Record> records = std::span(batch.records).subspan(settled_records_);
-    snapshotter_.observe(records, gaps_);
-    rereader_.observe(records, gaps_, batch.arena);
-    if (!gaps_.empty()) gaps_ = {};
+    snapshotter_.observe(records, rereading_.gaps);
+    rereader_.observe(records, rereading_.gaps, batch.arena);
+    if (!rereading_.gaps.empty()) rereading_.gaps = {};
     settled_records_ = batch.records.size();
     if (!settled_tables_.is_copy_of(ledger_.states())) settled_tables_ = ledger_.states();
     if (!settled_history_.is_copy_of(schema_.history())) settled_history_ = schema_.history();
@@ -172,7 +176,7 @@ class Stream {
   TableLedger ledger_;
   SchemaTracker schema_;
   PreparedSearch search_;
-  Gaps gaps_;  // Of the records that are not settled.
+  Rereading rereading_;  // Its gaps are those of the records that are not settled.
   Assembler assembler_;
   Rereader rereader_;
   Snapshotter snapshotter_;

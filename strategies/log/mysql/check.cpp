@@ -267,8 +267,7 @@ std::optional<Finding> check_replica(BinlogServer& server) {
   const bool is_galera = session.query("SHOW GLOBAL VARIABLES LIKE 'wsrep_on'").field("Value") == "ON";
   if (!is_galera && server.source().is_replica() != true) return std::nullopt;
   // MariaDB counts as a replica for as long as it remembers having been one.
-  const bool may_be_over = !is_galera && session.is_mariadb() &&
-                           session.query("SHOW GLOBAL STATUS LIKE 'Slaves_running'").field("Value") == "0";
+  const bool may_be_over = !is_galera && server.is_replicating() == false;
   return Finding{may_be_over ? Severity::warning : Severity::error,
                  fmt::format("the server {} a replica and does not log what it applies ({} is OFF)",
                              may_be_over ? "has been" : "is", name),

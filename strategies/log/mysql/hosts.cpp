@@ -47,7 +47,7 @@ bool is_better(const Candidate& a, const Candidate& b) {
 
 void warn_if_diverged(const Candidate& a, const Candidate& b) {
   if (!a.is_writable || !b.is_writable || a.logged.contains(b.logged) || b.logged.contains(a.logged)) return;
-  if (a.server->source().is_replica() == true || b.server->source().is_replica() == true) return;
+  if (a.server->is_replicating() == true || b.server->is_replicating() == true) return;
   log::warn("{} and {} both take writes, and each has transactions that the other lacks; only one is captured",
             a.address, b.address);
 }

@@ -18,6 +18,14 @@ constexpr std::size_t most_key_bytes = 10U << 20U;
 
 std::string filed(std::string_view key) { return static_cast<char>(hash64(key) % notes_per_table) + std::string(key); }
 
+// The key stays.
+const Value* without(ColumnMask columns, const Table& table, const Value* row, Arena& arena) {
+  auto* const rest = arena.allocate<Value>(table.columns.size());
+  for (std::size_t i = 0; i < table.columns.size(); ++i) rest[i] = (columns & mask_of(i)) != 0 ? Value() : row[i];
+  for (const KeyPart& part : table.key) rest[part.column] = row[part.column];
+  return rest;
+}
+
 }  // namespace
 
 PendingKeys::PendingKeys(const Notes& notes, TableLedger& ledger) : ledger_(ledger) {
@@ -30,7 +38,7 @@ PendingKeys::PendingKeys(const Notes& notes, TableLedger& ledger) : ledger_(ledg
     if (!state) continue;
     const std::string keys = from_hex(note->text).value_or("");
     for (Unpacker packed(keys); !packed.at_end();) {
-      const Entry entry{.gap = packed.flag() ? Gap::stale : Gap::missing};
+      const Entry entry{.stale = packed.number()};
       put(ledger_.shown(*state)->table, packed.text(), entry);
     }
   }
@@ -99,34 +107,32 @@ void PendingKeys::observe(std::span<Record> records, const Gaps& gaps, LogOffset
 void PendingKeys::on_notice(const Record& record) {
   const TableName& name = record.table().name;
   if (record.op == Op::truncate || record.notice->table_gone) forget(name);
-  const TableName* const former = record.notice->renamed_from;
-  if (former == nullptr || !tables_.contains(*former)) return;
-  forget(name);
-  auto node = tables_.extract(*former);
-  node.key() = name;
-  tables_.insert(std::move(node));
-  rewrite_all(*former);
+  if (const TableName* const former = record.notice->renamed_from; former != nullptr && tables_.contains(*former)) {
+    forget(name);
+    auto node = tables_.extract(*former);
+    node.key() = name;
+    tables_.insert(std::move(node));
+    rewrite_all(*former);
+  }
+  const auto pending = tables_.find(name);
+  if (record.op != Op::ddl || pending == tables_.end()) return;
+  // The columns may have moved.
+  for (auto& [key, entry] : pending->second.keys) {
+    if (entry.stale != 0) entry.stale = ~ColumnMask{0};
+  }
   rewrite_all(name);
 }
 
-void PendingKeys::on_row(Record& record, std::optional<Gap> gap, LogOffset cursor, Arena& arena) {
+void PendingKeys::on_row(Record& record, std::optional<ColumnMask> gap, LogOffset cursor, Arena& arena) {
   const Table& table = record.table();
   const std::string key = key_after(record);
   const std::string old_key = record.before != nullptr ? packed_key(table, record.before) : key;
   const std::optional<Entry> earlier = record.before != nullptr ? find(table.name, old_key) : std::nullopt;
-  if (earlier && earlier->gap == Gap::stale) {
-    auto* const before = arena.allocate<Value>(table.columns.size());
-    for (std::size_t i = 0; i < table.columns.size(); ++i) {
-      before[i] = table.columns[i].kind == Kind::json ? Value() : record.before[i];
-    }
-    record.before = before;
-  }
-  const bool keeps_gap = earlier && record.after != nullptr &&
-                         std::ranges::any_of(std::span(record.after, table.columns.size()), &Value::is_absent);
-  if (keeps_gap && !gap && key == old_key) return;
-  if (gap || keeps_gap) {
-    const bool is_stale = gap == Gap::stale || (keeps_gap && earlier->gap == Gap::stale);
-    put(table, key, {.gap = is_stale ? Gap::stale : Gap::missing, .since = cursor});
+  if (earlier && earlier->stale != 0) record.before = without(earlier->stale, table, record.before, arena);
+  const ColumnMask left_out = earlier && record.after != nullptr ? absent_in(table, record.after) : 0;
+  if (left_out != 0 && !gap && key == old_key) return;
+  if (gap || left_out != 0) {
+    put(table, key, {.stale = gap.value_or(0) | (earlier.value_or(Entry()).stale & left_out), .since = cursor});
   } else {
     erase(table.name, key);
   }
@@ -169,7 +175,7 @@ void PendingKeys::save(Notes& notes) {
     if (const auto pending = tables_.find(table); pending != tables_.end()) {
       const Keys& all = pending->second.keys;
       for (auto key = all.lower_bound(std::string(1, note)); key != all.end() && key->first.front() == note; ++key) {
-        keys.flag(key->second.gap == Gap::stale).text(std::string_view(key->first).substr(1));
+        keys.number(key->second.stale).text(std::string_view(key->first).substr(1));
       }
     }
     std::string name(reread_prefix);

@@ -21,7 +21,7 @@ namespace tailrace::mysql {
 class PendingKeys {
  public:
   struct Entry {
-    Gap gap = Gap::missing;
+    ColumnMask stale = 0;
     LogOffset since;  // Where the stream last left a gap in it. Zero if that was before this reader's start.
   };
 
@@ -62,7 +62,7 @@ class PendingKeys {
   };
 
   void on_notice(const Record& record);
-  void on_row(Record& record, std::optional<Gap> gap, LogOffset cursor, Arena& arena);
+  void on_row(Record& record, std::optional<ColumnMask> gap, LogOffset cursor, Arena& arena);
   void put(const Table& shown, std::string_view key, Entry entry);
   void forget(const TableName& table);
   void rewrite_all(const TableName& table);

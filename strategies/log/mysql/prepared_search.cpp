@@ -5,6 +5,12 @@
 #include "core/log.h"
 
 namespace tailrace::mysql {
+namespace {
+
+// For each transaction.
+constexpr std::size_t most_found_in_memory = 32U << 10U;
+
+}  // namespace
 
 HeldPtr PreparedSearch::read(const std::string& xid, const Mark& start, LogOffset end) {
   if (start.server != server_.identity()) return nullptr;
@@ -46,6 +52,7 @@ std::optional<PreparedSearch::Findings> PreparedSearch::scan(const Mark& start, 
       if (step == Step::statement || step == Step::table_map || step == Step::rows || step == Step::rollback) {
         if (reader->transaction().is_xa) current->take(step, *reader);
       } else if (step == Step::prepare) {
+        if (current->spool().bytes_in_memory() > most_found_in_memory) current->spool().spill();
         findings.undecided[reader->xid()] = std::exchange(current, nullptr);
       } else if ((step == Step::commit_prepared || step == Step::rollback_prepared) && reader->cursor() < end) {
         if (findings.undecided.erase(reader->xid()) == 0) findings.decided.insert(reader->xid());

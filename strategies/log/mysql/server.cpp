@@ -119,7 +119,7 @@ void BinlogServer::require_gtids(const GtidSet& read, bool same_server) {
                 "or its log was reset");
   }
   if (!same_server && !logged.contains(read)) {
-    if (source_.is_replica() == false && session_.is_writable()) {
+    if (is_replicating() == false && session_.is_writable()) {
       throw Error(ErrorKind::data_loss,
                   "this server lacks transactions that have been delivered, and is no replica that could still get "
                   "them: it was promoted without them, or has been replaced by another",
@@ -212,6 +212,17 @@ void BinlogServer::require_same_log(const Mark& mark) {
     throw Error(ErrorKind::data_loss,
                 "the server's log is not the one that was read before: it was reset, or lost its end in a crash");
   }
+}
+
+std::optional<bool> BinlogServer::is_replicating() {
+  if (!session_.is_mariadb()) return source_.is_replica();
+  return number_in(session_.query("SHOW GLOBAL STATUS LIKE 'Slaves_running'").field("Value")) > 0;
+}
+
+bool BinlogServer::may_have_virtual_columns(const TableName& name) {
+  return session_.value(fmt::format("SELECT MAX(extra LIKE '%VIRTUAL%') FROM information_schema.columns WHERE "
+                                    "table_schema = {} AND table_name = {}",
+                                    quote_text(name.db), quote_text(name.table))) != "0";
 }
 
 // Trying is the one test that sees through roles. The server checks the privilege before it looks for the file.

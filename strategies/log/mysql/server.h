@@ -61,6 +61,12 @@ class BinlogServer {
   [[nodiscard]] std::int64_t file_created(const std::string& file);
   [[nodiscard]] std::unique_ptr<LogReader> read_file(const std::string& file);
 
+  // It takes changes from another server, or on MySQL is set up to. Empty where the account cannot tell.
+  [[nodiscard]] std::optional<bool> is_replicating();
+
+  // As the table is now; true if it is gone.
+  [[nodiscard]] bool may_have_virtual_columns(const TableName& name);
+
   // The account may read the log.
   [[nodiscard]] bool permits_dump();
 

@@ -42,22 +42,29 @@ std::pair<RowPlan::Image, RowPlan::Image> take_row(Bytes& in, const RowsEvent& e
   return event.change == RowsEvent::Change::insert ? std::pair(second, first) : std::pair(first, second);
 }
 
-bool lacks_key(const Record& record) {
-  const Value* const first = record.before != nullptr ? record.before : record.after;
-  return std::ranges::any_of(record.table().key, [&](const KeyPart& part) { return first[part.column].is_absent(); });
+bool has_key(const Table& table, const Value* row) {
+  return std::ranges::none_of(table.key, [&](const KeyPart& part) { return row[part.column].is_absent(); });
+}
+
+ColumnMask json_columns_of(const Table& table) {
+  ColumnMask mask = 0;
+  for (std::size_t i = 0; i < table.columns.size(); ++i) {
+    if (table.columns[i].kind == Kind::json) mask |= mask_of(i);
+  }
+  return mask;
 }
 
 }  // namespace
 
 Transcriber::Transcriber(const Capture& capture, Dialect& dialect, LogReader& reader, TableLedger& ledger,
-                         SchemaTracker& schema, std::optional<Partial> resume, Gaps* gaps)
+                         SchemaTracker& schema, std::optional<Partial> resume, Rereading* rereading)
     : capture_(capture),
       dialect_(dialect),
       reader_(reader),
       ledger_(ledger),
       schema_(schema),
       resume_(std::move(resume)),
-      gaps_(gaps) {}
+      rereading_(rereading) {}
 
 void Transcriber::begin(const Batch& batch) {
   ++transaction_;
@@ -185,6 +192,7 @@ bool Transcriber::ready(Mapping& mapping, Batch& batch) {
                      ? RowPlan::compile(shape, ledger_.shown(*mapping.state), *mapping.wire, dialect_.spelling())
                      : nullptr;
   mapping.shape = mapping.state->shape;
+  mapping.has_virtual_columns.reset();
   if (!mapping.plan) throw Error(ErrorKind::bug, "a table map that agrees with its table cannot be decoded");
   return true;
 }
@@ -219,7 +227,7 @@ void Transcriber::decode(const RowsEvent& event, Mapping& mapping, Batch& batch)
     record.before = op == Op::insert ? nullptr : before.values;
     record.after = op == Op::remove ? nullptr : after.values;
     batch.records.push_back(record);
-    if (before.partial || after.partial) incomplete |= !note_gap(record, after, *mapping.state);
+    if (before.partial || after.partial) incomplete |= !note_gap(record, after, mapping);
     if (before.unknown_label != nullptr) unknown_label = before.unknown_label;
     if (after.unknown_label != nullptr) unknown_label = after.unknown_label;
   }
@@ -231,21 +239,44 @@ void Transcriber::decode(const RowsEvent& event, Mapping& mapping, Batch& batch)
   }
 }
 
-bool Transcriber::note_gap(const Record& record, const RowPlan::Image& after, const TableState& state) {
-  if (lacks_key(record)) return false;
+bool Transcriber::note_gap(const Record& record, const RowPlan::Image& after, Mapping& mapping) {
+  const Table& table = record.table();
+  if (!has_key(table, record.before != nullptr ? record.before : record.after)) return false;
   if (record.after == nullptr || !after.partial) return true;
-  // An update may leave out what it does not change, unless it moves the row to where a snapshot may have been.
-  const bool escapes = record.op == Op::update && state.phase > Phase::requested &&
-                       key_after(record) != packed_key(record.table(), record.before);
-  if (record.op == Op::update && !after.stale && !escapes) return true;
-  if (gaps_ == nullptr || record.table().key.empty()) return false;
-  (*gaps_)[record.after] = after.stale ? Gap::stale : Gap::missing;
+  ColumnMask stale = 0;
+  if (record.op == Op::update) {
+    if (after.stale) stale = absent_in(table, record.after) & json_columns_of(table);
+    if (may_hide_changes(record, mapping)) stale = absent_in(table, record.after);
+    // It may leave out what it does not change, unless it moves the row to where a snapshot may have been.
+    const bool escapes =
+        mapping.state->phase > Phase::requested && key_after(record) != packed_key(table, record.before);
+    if (stale == 0 && !escapes) return true;
+  }
+  if (rereading_ == nullptr || table.key.empty()) return false;
+  rereading_->gaps[record.after] = stale;
   return true;
+}
+
+// MariaDB leaves out virtual columns, and those that a REPLACE resets. That shows only in that it assigns the key.
+bool Transcriber::may_hide_changes(const Record& update, Mapping& mapping) {
+  if (!dialect_.is_mariadb()) return false;
+  if (has_key(update.table(), update.after)) return true;
+  if (!mapping.has_virtual_columns)
+    mapping.has_virtual_columns = rereading_ != nullptr && rereading_->may_have_virtual_columns(mapping.tally->name);
+  return *mapping.has_virtual_columns;
 }
 
 void Transcriber::report(Tally& tally, const std::string& reason, Batch& batch) {
   if (std::exchange(tally.reported_in, transaction_) == transaction_) return;
   ledger_.unlogged_change(tally.name, reason, cause(batch, tally.rows));
+}
+
+ColumnMask absent_in(const Table& table, const Value* row) {
+  ColumnMask mask = 0;
+  for (std::size_t i = 0; i < table.columns.size(); ++i) {
+    if (row[i].is_absent()) mask |= mask_of(i);
+  }
+  return mask;
 }
 
 std::string key_after(const Record& record) {

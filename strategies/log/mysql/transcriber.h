@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -18,14 +19,20 @@
 
 namespace tailrace::mysql {
 
-// What a change leaves wrong in a sink's row.
-enum class Gap : std::uint8_t {
-  missing,  // It lacks columns.
-  stale,    // It has a JSON document as that was before.
-};
+// Some of a row's columns. Every 64th shares a bit, so it may take in too many.
+using ColumnMask = std::uint64_t;
+[[nodiscard]] constexpr ColumnMask mask_of(std::size_t column) { return ColumnMask{1} << (column % 64); }
+[[nodiscard]] ColumnMask absent_in(const Table& table, const Value* row);
 
-// The changes that leave a gap, each known by its record's `after`.
-using Gaps = std::unordered_map<const Value*, Gap>;
+// The changes after which a sink's row is not whole or not right, each known by its record's `after`, with the columns
+// in which the sink may still have an old value.
+using Gaps = std::unordered_map<const Value*, ColumnMask>;
+
+// What it takes to have such rows read again.
+struct Rereading {
+  Gaps gaps;
+  std::function<bool(const TableName&)> may_have_virtual_columns;
+};
 
 // As packed_key(), for an image that may leave out a key that has not changed.
 [[nodiscard]] std::string key_after(const Record& record);
@@ -40,7 +47,7 @@ struct Activity {
 class Transcriber {
  public:
   Transcriber(const Capture& capture, Dialect& dialect, LogReader& reader, TableLedger& ledger, SchemaTracker& schema,
-              std::optional<Partial> resume, Gaps* gaps);
+              std::optional<Partial> resume, Rereading* rereading);
 
   void begin(const Batch& batch);
   void statement(const Statement& statement, Batch& batch);
@@ -78,6 +85,7 @@ class Transcriber {
     TableStates::Entry state;
     TablePtr shape;  // What `plan` was compiled for.
     std::unique_ptr<RowPlan> plan;
+    std::optional<bool> has_virtual_columns;
   };
 
   void resume(const Partial& partial);
@@ -88,7 +96,8 @@ class Transcriber {
   [[nodiscard]] bool ready(Mapping& mapping, Batch& batch);
   void decode(const RowsEvent& event, Mapping& mapping, Batch& batch);
   // False if the row would have to be read again, and cannot be.
-  [[nodiscard]] bool note_gap(const Record& record, const RowPlan::Image& after, const TableState& state);
+  [[nodiscard]] bool note_gap(const Record& record, const RowPlan::Image& after, Mapping& mapping);
+  [[nodiscard]] bool may_hide_changes(const Record& update, Mapping& mapping);
   void report(Tally& tally, const std::string& reason, Batch& batch);
 
   const Capture& capture_;
@@ -97,7 +106,7 @@ class Transcriber {
   TableLedger& ledger_;
   SchemaTracker& schema_;
   std::optional<Partial> resume_;
-  Gaps* const gaps_;
+  Rereading* const rereading_;
   TableStates seen_;
   std::uint64_t versions_seen_ = 0;
   std::map<TableName, Tally> tallies_;

@@ -16,6 +16,7 @@ void prepare_xa(const Trial& trial, const std::string& xid, const std::string& s
   const Host& host = server != nullptr ? *server : trial.host();
   std::unique_ptr<sql::Session> session = host.session(trial.db());
   const std::string id = session->value("SELECT CONNECTION_ID()");
+  session->query("SET TRANSACTION ISOLATION LEVEL READ COMMITTED");  // So that it locks no gaps.
   const std::string script = fmt::format("XA START {0}; {1}; XA END {0}; XA PREPARE {0}", xid, statements);
   for (const std::string_view statement : split(script, ';')) {
     if (!trim(statement).empty()) session->query(statement);

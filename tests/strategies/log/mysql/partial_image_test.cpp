@@ -45,7 +45,7 @@ TEST_CASE("a minimal update leaves columns absent, and a minimal insert is follo
     REQUIRE(ops_of(events) == "u c c c u d r r");
     CHECK(events[0].key + events[0].before + events[0].after == R"({"id":1}{"id":1}{"a":null})");
     CHECK(events[1].after == R"({"id":2})");
-    CHECK(afters_of(events, "r") == Words{R"({"a":null,"b":7,"id":2})", R"({"a":null,"b":7,"id":5})"});
+    CHECK(afters_of(events, "r") == Words{R"({"a":null,"id":2,"b":7})", R"({"a":null,"id":5,"b":7})"});
     trial.sql(std::string(minimal) +
               "REPLACE INTO t (id) VALUES (1); INSERT INTO t (id) VALUES (2) ON DUPLICATE KEY UPDATE a = 3");
     trial.once();
@@ -121,11 +121,11 @@ TEST_CASE("rows that wait to be read again are kept with the position", "[partia
 
 TEST_CASE("a row that cannot be read again by key is an unlogged change, and too many have the table read",
           "[partial]") {
-  on_servers({"mariadb"}, [](Server& server) {
+  on_servers({"mysql57"}, [](Server& server) {
     Trial trial(server);
     trial.sql(
         "CREATE TABLE bag (a INT, b INT DEFAULT 7); CREATE TABLE t (id INT PRIMARY KEY, v INT DEFAULT 7);"
-        "CREATE TABLE wide (id VARCHAR(3000) CHARSET ascii PRIMARY KEY, v INT DEFAULT 7)");
+        "CREATE TABLE wide (id VARBINARY(3000) PRIMARY KEY, v INT DEFAULT 7)");
     trial.once();
     std::ignore = trial.new_events();
     trial.sql(std::string(minimal) +

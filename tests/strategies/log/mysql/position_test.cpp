@@ -245,6 +245,7 @@ TEST_CASE("capture and XA go on across the server's restarts, with checksums tur
     server.start();
     trial.sql(insert(3));
     prepare_xa(trial, "'outlives'", insert(4));
+    trial.sql("FLUSH ENGINE LOGS");  // MySQL 5.7 does not make a PREPARE durable.
     server.stop(SIGKILL);
     server.start();
     trial.sql("XA COMMIT 'outlives'");

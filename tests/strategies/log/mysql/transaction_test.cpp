@@ -93,7 +93,7 @@ TEST_CASE("a reader that fails amid a large transaction's batches goes on withou
     trial.sql(
         "CREATE TABLE t (id INT PRIMARY KEY, v TEXT); CREATE TABLE late (id INT PRIMARY KEY, v TEXT CHARSET koi8r)");
     const std::string described = trial.once().out;
-    trial.sql("BEGIN;" + many_rows(1) + "INSERT INTO late VALUES (1, 'ж'); UPDATE t SET v = '' WHERE id < 9; COMMIT");
+    trial.sql("BEGIN;" + many_rows(1) + "INSERT INTO late VALUES (1, 'ж'); UPDATE t SET v = '' WHERE id < 10; COMMIT");
     // The character set is asked for when its first text is decoded.
     proxy.before("koi8r", [&, done = false]() mutable {
       if (std::exchange(done, true)) return;
