@@ -218,7 +218,15 @@ class BinlogSource final : public ChangeSource {
   }
 
   Mark end() override { return server_->end(); }
-  [[nodiscard]] bool reached(const Mark& mark) const override { return stream_->reached(mark); }
+
+  [[nodiscard]] bool reached(const Mark& mark) const override {
+    if (stream_->reached(mark)) return true;
+    if (mark.server == server_->identity()) return false;
+    // What a promoted server has not got of its predecessor's transactions will never come.
+    if (!end_as_primary_ && server_->is_replicating() == false) end_as_primary_ = server_->end();
+    return end_as_primary_ && stream_->reached(*end_as_primary_);
+  }
+
   // The server purges its log by age, and takes no notice of readers.
   void acknowledge(const HeldMarks& /*held*/) override {}
 
@@ -239,6 +247,7 @@ class BinlogSource final : public ChangeSource {
   const std::stop_token cancel_;
   std::unique_ptr<BinlogServer> server_;
   std::unique_ptr<Stream> stream_;
+  mutable std::optional<Mark> end_as_primary_;
   std::uint64_t transactions_ = 0;
   Deadline idle_since_ = Clock::now();
 };

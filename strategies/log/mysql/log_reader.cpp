@@ -55,7 +55,8 @@ std::string_view LogReader::transaction_name() {
 LogReader::Step LogReader::next(Deadline deadline) {
   if (state_ == State::ending || state_ == State::abandoned) return end();
   while (repeated_ || fetch(deadline)) {
-    if (repeated_) event_ = *std::exchange(repeated_, std::nullopt);
+    if (repeated_) event_ = *repeated_;
+    repeated_.reset();
     if (start_.from_file_start && is_passed_over()) continue;
     if (const Step step = interpret(); step != Step::none) return step;
   }

@@ -122,10 +122,7 @@ void BinlogServer::require_gtids(const GtidSet& read, bool same_server) {
     if (is_replicating() == false && session_.is_writable()) {
       throw Error(ErrorKind::data_loss,
                   "this server lacks transactions that have been delivered, and is no replica that could still get "
-                  "them: it was promoted without them, or has been replaced by another",
-                  {"if another server is the primary: have the URL lead to that one",
-                   "otherwise the sinks hold changes that the source has lost; to copy the tables again, use `tailrace "
-                   "position CONFIG reset`"});
+                  "them: it was promoted without them, or the URL leads to a former primary");
     }
     throw Error(ErrorKind::transient, "this server does not have all of the position's transactions yet");
   }

@@ -73,7 +73,9 @@ void Transcriber::begin(const Batch& batch) {
   touched_.clear();
   if (!repeated_rows_.empty()) repeated_rows_.clear();
   if (mappings_.size() > most_mappings) mappings_.clear();
-  if (resume_) resume(*std::exchange(resume_, std::nullopt));
+  if (!resume_) return;
+  resume(*resume_);
+  resume_.reset();
 }
 
 std::string Transcriber::identity() {

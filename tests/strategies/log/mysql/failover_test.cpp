@@ -137,6 +137,27 @@ void amid_a_large_transaction(const Stage& stage) {
   stage.require_replay();
 }
 
+// A character set is asked for when its first text is decoded, which here is after some batches have gone out.
+void amid_a_transactions_batches(const Stage& stage) {
+  INFO("amid the batches of a large transaction");
+  stage.sql("CREATE TABLE late (id INT PRIMARY KEY, v TEXT CHARSET koi8r)");
+  stage.trial.once();
+  stage.sql("BEGIN; UPDATE t SET v = REPEAT('z', 6000) WHERE id >= 1000; INSERT INTO late VALUES (1, 'ж'); COMMIT");
+  stage.pair.catch_up();
+  stage.proxy.before("koi8r", [&, done = false]() mutable {
+    if (!std::exchange(done, true)) stage.proxy.refuse();
+  });
+  const std::unique_ptr<Process> run = stage.trial.start();
+  REQUIRE(eventually([&] { return contains(run->err(), "trying again"); }));
+  stage.trial.await(*run, "zzz");
+  CHECK_THAT(harness::read_file(stage.trial.path("events.jsonl")), !Contains("ж"));
+  stage.switch_address();
+  stage.pair.follow();
+  stage.insert_and_await(*run, 8);
+  CHECK(run->stop(SIGTERM).code == 0);
+  stage.require_replay();
+}
+
 void from_a_list(const Stage& stage) {
   INFO("from a list of hosts");
   stage.trial.url = stage.pair.url_of_both(stage.trial.db()) + "?read_timeout=2s";
@@ -168,6 +189,24 @@ void to_a_server_that_lacks_delivered_changes(const Stage& stage) {
   stage.require_replay();
 }
 
+// The old primary has a transaction that no one else gets.
+void before_once_has_reached_its_goal(const Stage& stage) {
+  INFO("before --once has reached the old primary's end");
+  stage.proxy.redirect(stage.pair.primary().port());
+  stage.trial.url = stage.pair.primary().url(stage.trial.db(), stage.proxy.port());
+  stage.pair.follow();
+  stage.pair.catch_up();
+  stage.pair.detach();
+  stage.sql("UPDATE t SET v = REPEAT('lost', 1500) WHERE id >= 1000");
+  const std::size_t cuts = stage.proxy.cuts();
+  stage.proxy.cut_after(8'000'000, true);
+  const std::unique_ptr<Process> run = start_tailrace({"run", stage.trial.config(), "--once", "--timeout", "50s"});
+  REQUIRE(eventually([&] { return stage.proxy.cuts() > cuts; }));
+  stage.switch_address();
+  CHECK(run->wait().code == 0);
+  stage.require_replay();
+}
+
 }  // namespace
 
 TEST_CASE("capture follows one failover after another, and loses and repeats nothing", "[failover]") {
@@ -180,8 +219,10 @@ TEST_CASE("capture follows one failover after another, and loses and repeats not
     stage.sql("CREATE TABLE t (id INT PRIMARY KEY, v TEXT)");
     amid_a_snapshot(stage);
     amid_a_large_transaction(stage);
+    amid_a_transactions_batches(stage);
     from_a_list(stage);
     to_a_server_that_lacks_delivered_changes(stage);
+    before_once_has_reached_its_goal(stage);
   });
 }
 
