@@ -122,7 +122,7 @@ class Stream {
   bool go_on_with_transaction(Batch& batch) {
     const bool was_split = partial_.has_value();
     const Outcome outcome = follow(batch, Deadline::max());
-    return outcome != Outcome::full && !(was_split && outcome == Outcome::ended);
+    return outcome != Outcome::full && (!was_split || outcome != Outcome::ended);
   }
 
   bool go_on_between_transactions(Batch& batch, Deadline deadline) {

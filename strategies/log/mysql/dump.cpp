@@ -1,6 +1,7 @@
 #include "strategies/log/mysql/dump.h"
 
 #include <array>
+#include <utility>
 
 #include "core/text.h"
 #include "core/thread.h"

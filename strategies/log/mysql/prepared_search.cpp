@@ -1,6 +1,7 @@
 #include "strategies/log/mysql/prepared_search.h"
 
 #include <ranges>
+#include <utility>
 
 #include "core/log.h"
 

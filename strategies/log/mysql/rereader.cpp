@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "core/packing.h"
 #include "sql/mysql/table_scan.h"

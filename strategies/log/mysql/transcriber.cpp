@@ -1,5 +1,7 @@
 #include "strategies/log/mysql/transcriber.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <utility>
