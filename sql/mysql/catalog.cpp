@@ -18,9 +18,25 @@ bool is_system_database(std::string_view db) {
   return db == "mysql" || db == "sys" || db == "information_schema" || db == "performance_schema";
 }
 
-Column hidden_column(std::string name, std::string type) {
-  const Kind kind = ColumnType::parse(type).kind();
-  return {.name = std::move(name), .type = std::move(type), .kind = kind, .hidden = true};
+// From the columns that define_in_database() selects.
+ColumnDefinition column_in(const std::vector<std::string>& row) {
+  return {.column = {.name = row[0],
+                     .type = to_valid_utf8(row[1]),
+                     .kind = ColumnType::parse(row[1]).kind(),
+                     .nullable = row[2] == "YES",
+                     .charset = row[3],
+                     .collation = row[4]},
+          .generated = !row[5].empty(),
+          .auto_increment = contains(row[6], "auto_increment"),
+          .ends_period = row[5] == "ROW END"};
+}
+
+void add_index_part(Definition& table, const std::vector<std::string>& row) {
+  auto index = std::ranges::find(table.indexes, row[0], &IndexDefinition::name);
+  if (index == table.indexes.end())
+    index = table.indexes.insert(index, {.name = row[0], .unique = row[5] == "0", .hashed = row[3] == "HASH"});
+  index->parts.push_back(
+      {.column = row[1], .prefix = parse_number<unsigned>(row[4]).value_or(0), .descending = row[2] == "D"});
 }
 
 // The actions in one line of SHOW CREATE TABLE that change the child's rows.
@@ -37,13 +53,6 @@ std::string changing_actions(std::string_view line) {
 }
 
 }  // namespace
-
-struct Catalog::Index {
-  std::string name;
-  std::vector<KeyPart> parts;
-  bool identifies_rows = true;  // It is over NOT NULL columns, not expressions.
-  bool hashed = false;
-};
 
 bool is_captured(const TableFilter& filter, const TableName& name) {
   if (!filter.matches(name)) return false;
@@ -68,107 +77,104 @@ std::vector<std::string> Catalog::databases() {
   return names;
 }
 
+std::map<std::string, std::string> Catalog::database_collations() {
+  std::map<std::string, std::string> collations;
+  for (const auto& row :
+       session_.query("SELECT schema_name, default_collation_name FROM information_schema.schemata").rows) {
+    if (!is_system_database(row[0])) collations[fold(row[0])] = row[1];
+  }
+  return collations;
+}
+
+std::vector<TableName> Catalog::tables_in(const std::string& db) {
+  std::vector<TableName> names;
+  const Result found = session_.query(
+      fmt::format("SELECT table_name, table_schema FROM information_schema.tables WHERE table_schema = {} AND {}",
+                  quote_text(db), base_tables));
+  for (const auto& row : found.rows) {
+    if (fold(row[1]) == db) names.push_back({.db = db, .table = fold(row[0])});
+  }
+  return names;
+}
+
 std::vector<TableName> Catalog::tables(const TableFilter& filter) {
   std::vector<TableName> names;
   for (const std::string& db : databases()) {
     if (std::ranges::none_of(filter.patterns(), [&](const TablePattern& p) { return p.matches_container(db); }))
       continue;
-    const Result found = session_.query(
-        fmt::format("SELECT table_name, table_schema FROM information_schema.tables WHERE table_schema = {} AND {}",
-                    quote_text(db), base_tables));
-    for (const auto& row : found.rows) {
-      TableName name{.db = fold(row[1]), .table = fold(row[0])};
-      if (name.db == db && is_captured(filter, name)) names.push_back(std::move(name));
-    }
+    std::ranges::copy_if(tables_in(db), std::back_inserter(names),
+                         [&](const TableName& name) { return is_captured(filter, name); });
   }
   std::ranges::sort(names);
   return names;
 }
 
 std::vector<Table> Catalog::describe(std::span<const TableName> names) {
-  std::map<std::string, std::vector<TableName>> by_database;
-  for (const TableName& name : names) by_database[name.db].push_back(name);
   std::vector<Table> tables;
-  for (const auto& [db, group] : by_database) describe_database(group, tables);
+  define_each(names, false, [&](const Definition& table) { tables.push_back(table.shape()); });
   return tables;
 }
 
-void Catalog::describe_database(std::span<const TableName> names, std::vector<Table>& tables) {
-  const std::string& db = names.front().db;
-  const std::set<TableName> wanted(names.begin(), names.end());
-  std::string where = "table_schema = " + quote_text(db);
+std::vector<Definition> Catalog::define(std::span<const TableName> names) {
+  std::vector<Definition> tables;
+  define_each(names, true, [&](Definition&& table) { tables.push_back(std::move(table)); });
+  return tables;
+}
+
+void Catalog::define_each(std::span<const TableName> names, bool with_all_indexes, const Use& use) {
+  std::map<std::string, std::vector<TableName>> by_database;
+  for (const TableName& name : names) by_database[name.db].push_back(name);
+  for (const auto& [db, group] : by_database) define_in_database(group, with_all_indexes, use);
+}
+
+void Catalog::define_in_database(std::span<const TableName> names, bool with_all_indexes, const Use& use) {
+  std::map<TableName, Definition> found;
+  for (const TableName& name : names) found[name].name = name;
+  std::string where = "table_schema = " + quote_text(names.front().db);
   if (names.size() == 1) where += " AND table_name = " + quote_text(names.front().table);
-  // Calls `use` with each row and its table. The comparison in `where` may ignore case, so names are checked here.
-  const auto for_each = [&](std::string_view columns, std::string_view from, std::string_view rest, const auto& use) {
+  // Calls `add` with each row and its table. The comparison in `where` may ignore case, so names are checked here.
+  const auto for_each = [&](std::string_view columns, std::string_view from, std::string_view rest, const auto& add) {
     const Result result = session_.query(fmt::format(
         "SELECT {}, table_schema, table_name FROM information_schema.{} WHERE {} {}", columns, from, where, rest));
     for (const auto& row : result.rows) {
-      const TableName name{.db = fold(row[row.size() - 2]), .table = fold(row.back())};
-      if (wanted.contains(name)) use(name, row);
+      const auto table = found.find({.db = fold(row[row.size() - 2]), .table = fold(row.back())});
+      if (table != found.end()) add(table->second, row);
     }
   };
-
-  std::map<TableName, Table> found;
-  for_each("column_name, column_type, is_nullable, character_set_name, collation_name, generation_expression",
-           "columns", "ORDER BY ordinal_position", [&](const TableName& name, const auto& row) {
-             Table& table = found[name];
-             if (row[5] == "ROW END") table.row_end = table.columns.size();
-             table.columns.push_back({.name = row[0],
-                                      .type = to_valid_utf8(row[1]),
-                                      .kind = ColumnType::parse(row[1]).kind(),
-                                      .nullable = row[2] == "YES",
-                                      .charset = row[3],
-                                      .collation = row[4]});
-           });
-
-  std::map<TableName, std::map<std::string, Index>> unique;
-  for_each("index_name, column_name, collation, index_type", "statistics", "AND non_unique = 0 ORDER BY seq_in_index",
-           [&](const TableName& name, const auto& row) {
-             const Table& table = found[name];
-             Index& index = unique[name][row[0]];
-             index.name = row[0];
-             index.hashed = row[3] == "HASH";
-             const auto column = std::ranges::find(table.columns, row[1], &Column::name);
-             const auto number = static_cast<std::size_t>(column - table.columns.begin());
-             if (column == table.columns.end() || column->nullable) index.identifies_rows = false;
-             // Among current rows the end of the period is a constant.
-             if (number != table.row_end) index.parts.push_back({.column = number, .descending = row[2] == "D"});
-           });
-
-  for_each("table_type, engine", "tables", fmt::format("AND {}", base_tables),
-           [&](const TableName& name, const auto& row) {
-             Table& table = found[name];
+  for_each("column_name, column_type, is_nullable, character_set_name, collation_name, generation_expression, extra",
+           "columns", "ORDER BY ordinal_position",
+           [](Definition& table, const auto& row) { table.columns.push_back(column_in(row)); });
+  for_each("index_name, column_name, collation, index_type, sub_part, non_unique", "statistics",
+           with_all_indexes ? "ORDER BY seq_in_index" : "AND non_unique = 0 ORDER BY seq_in_index", add_index_part);
+  for_each("table_type, engine, table_collation", "tables", fmt::format("AND {}", base_tables),
+           [&](Definition& table, const auto& row) {
              if (table.columns.empty()) return;  // It was created or dropped between the queries.
-             table.name = name;
-             table.transactional = row[1] == "InnoDB" || row[1] == "ROCKSDB" || row[1] == "TokuDB";
-             if (row[0] == "SYSTEM VERSIONED" && !table.row_end) {
-               table.columns.push_back(hidden_column("row_start", "timestamp(6)"));
-               table.row_end = table.columns.size();
-               table.columns.push_back(hidden_column("row_end", "timestamp(6)"));
-             }
-             std::vector<Index> indexes;
-             for (auto& [index_name, index] : unique[name]) {
-               // MariaDB keeps a unique index over long values as a hidden column with their hash.
-               index.hashed &= session_.is_mariadb() && row[1] != "MEMORY";
-               if (index.hashed) table.columns.push_back(hidden_column("hash of " + index_name, "bigint"));
-               if (index.identifies_rows) indexes.push_back(std::move(index));
-             }
-             choose_key(table, std::move(indexes));
-             tables.push_back(std::move(table));
+             table.versioned = row[0] == "SYSTEM VERSIONED";
+             table.engine = to_lower(row[1]);
+             table.collation = row[2];
+             for (IndexDefinition& index : table.indexes)
+               index.hashed &= index.unique && session_.is_mariadb() && table.engine != "memory";
+             order_indexes(table, with_all_indexes);
+             use(std::move(table));
            });
 }
 
-void Catalog::choose_key(Table& table, std::vector<Index> indexes) {
-  auto key = indexes.size() == 1 ? indexes.begin() : std::ranges::find(indexes, "PRIMARY", &Index::name);
-  if (key == indexes.end() && !indexes.empty()) {
-    // Only SHOW INDEX gives them in the table's own order.
-    for (const auto& row : session_.query("SHOW INDEX FROM " + quote_name(table.name)).rows) {
-      if (key == indexes.end()) key = std::ranges::find(indexes, row[2], &Index::name);
+// Only SHOW INDEX gives them in the table's own order, which decides the key if there is no primary one.
+void Catalog::order_indexes(Definition& table, bool with_all_indexes) {
+  const auto is_primary = [](const IndexDefinition& index) { return index.name == IndexDefinition::primary; };
+  const auto is_other_unique = [&](const IndexDefinition& index) { return index.unique && !is_primary(index); };
+  std::vector<std::string> order = {std::string(IndexDefinition::primary)};
+  if (std::ranges::count_if(table.indexes, is_other_unique) > 1 &&
+      (with_all_indexes || std::ranges::none_of(table.indexes, is_primary))) {
+    try {
+      for (const auto& row : session_.query("SHOW INDEX FROM " + quote_name(table.name)).rows) order.push_back(row[2]);
+    } catch (const ServerError& error) {
+      if (!error.is_about_a_changed_table() && !error.is_denial()) throw;
     }
   }
-  if (key == indexes.end()) return;
-  table.key = key->parts;
-  if (!key->hashed) table.key_index = key->name;
+  std::ranges::sort(table.indexes, {}, [&](const IndexDefinition& index) {
+    return std::tuple(!index.unique, std::ranges::find(order, index.name), std::string_view(index.name));
+  });
 }
 
 bool Catalog::settle(const TableName& name) {

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <span>
 #include <string>
 #include <string_view>
@@ -8,6 +10,7 @@
 
 #include "core/table.h"
 #include "core/table_filter.h"
+#include "sql/mysql/definition.h"
 #include "sql/mysql/session.h"
 
 namespace tailrace::mysql {
@@ -30,12 +33,17 @@ class Catalog {
   [[nodiscard]] std::string fold(std::string_view name);
 
   [[nodiscard]] std::vector<std::string> databases();
+  [[nodiscard]] std::map<std::string, std::string> database_collations();
+  // Its base tables.
+  [[nodiscard]] std::vector<TableName> tables_in(const std::string& db);
 
   // The base tables that match, in order. A wildcard does not reach into the server's own databases.
   [[nodiscard]] std::vector<TableName> tables(const TableFilter& filter);
 
   // Those of `names` that are base tables.
   [[nodiscard]] std::vector<Table> describe(std::span<const TableName> names);
+  // The same with all that DDL can depend on.
+  [[nodiscard]] std::vector<Definition> define(std::span<const TableName> names);
 
   // Returns once no DDL on the table is between being logged and taking effect. False if there is no such table.
   // Throws a denial unless every column may be read.
@@ -45,10 +53,11 @@ class Catalog {
   [[nodiscard]] std::vector<Cascade> cascades(std::span<const TableName> names);
 
  private:
-  struct Index;
+  using Use = std::function<void(Definition&&)>;
 
-  void describe_database(std::span<const TableName> names, std::vector<Table>& tables);
-  void choose_key(Table& table, std::vector<Index> indexes);
+  void define_each(std::span<const TableName> names, bool with_all_indexes, const Use& use);
+  void define_in_database(std::span<const TableName> names, bool with_all_indexes, const Use& use);
+  void order_indexes(Definition& table, bool with_all_indexes);
 
   Session& session_;
   bool folds_names_;

@@ -6,6 +6,7 @@
 
 #include "sql/mysql/catalog.h"
 #include "sql/mysql/session.h"
+#include "strategies/log/mysql/ddl/context.h"
 #include "strategies/log/mysql/event.h"
 #include "strategies/log/mysql/row_plan.h"
 #include "strategies/log/mysql/statement.h"
@@ -17,23 +18,31 @@ class Dialect {
  public:
   // Asks the server, so both must outlive it.
   Dialect(Session& session, Catalog& catalog);
+  // Without a server, names are taken as they are written and text is converted by the C library.
+  explicit Dialect(const FormatDescription& format);
 
-  [[nodiscard]] bool is_mariadb() const { return session_.is_mariadb(); }
+  [[nodiscard]] bool is_mariadb() const { return flavor_.is_mariadb; }
+  [[nodiscard]] const ddl::Flavor& flavor();
   [[nodiscard]] Spelling& spelling() { return spelling_; }
 
   // The one spelling under which the server knows a table.
   [[nodiscard]] TableName fold(std::string_view database, std::string_view table);
   [[nodiscard]] bool is_same_savepoint(std::string_view a, std::string_view b);
+  // Empty for a number that is not known.
+  [[nodiscard]] const std::string& collation(unsigned number);
 
   // A logged statement in UTF-8, and what it does, with names spelled as the catalog spells them.
   [[nodiscard]] std::string text_of(const QueryEvent& query);
   [[nodiscard]] Statement statement_of(const QueryEvent& query);
+  // It must not outlive this object.
+  [[nodiscard]] ddl::Context context_of(const Event& event, const QueryEvent& query);
 
  private:
-  Session& session_;
-  Catalog& catalog_;
+  Session* session_ = nullptr;
+  Catalog* catalog_ = nullptr;
+  ddl::Flavor flavor_;
   Spelling spelling_;
-  std::map<unsigned, std::string> charset_of_collation_;
+  std::map<unsigned, std::string> collations_;
 };
 
 }  // namespace tailrace::mysql

@@ -6,6 +6,7 @@
 #include <array>
 #include <string>
 
+#include "core/text.h"
 #include "strategies/log/mysql/bytes.h"
 #include "tailrace/error.h"
 
@@ -74,6 +75,13 @@ void parse_mariadb_gtid(const Event& event, GtidEvent& parsed) {
   parsed.is_xa = (flags & prepared_xa) != 0;
 }
 
+// A count, and as many names that end in a zero; or a count that stands for too many to list.
+void skip_databases(Bytes& in) {
+  constexpr unsigned most_listed = 16;
+  const unsigned count = in.take<std::uint8_t>();
+  for (unsigned i = 0; count <= most_listed && i < count; ++i) in.take(in.rest().find('\0') + 1);
+}
+
 std::optional<WireColumn> take_column(WireType type, Bytes& metadata) {
   using enum WireType;
   switch (type) {
@@ -132,7 +140,7 @@ Event Event::parse(std::string_view bytes, bool checksummed) {
               .body = in.rest()};
   if (event.size != bytes.size()) damaged("an event is not as long as its header says");
   const bool describes_format = event.type == EventType::format_description;
-  if (!checksummed && !describes_format) return event;
+  if (describes_format ? !FormatDescription::parse(event).knows_checksums() : !checksummed) return event;
   event.body = in.take(event.body.size() - checksum_size);
   if (!describes_format) {
     verify_checksum(bytes);
@@ -145,7 +153,21 @@ Event Event::parse(std::string_view bytes, bool checksummed) {
   return event;
 }
 
+FormatDescription FormatDescription::parse(const Event& event) {
+  constexpr std::size_t text_size = 50;
+  Bytes in(event.body);
+  if (in.take<std::uint16_t>() != 4) damaged("its format is from before MySQL 5.0");
+  const std::string_view text = in.take(text_size);
+  FormatDescription format{.is_mariadb = contains(text, "MariaDB")};
+  const std::vector<std::string_view> parts = split(text.substr(0, text.find_first_not_of("0123456789.")), '.');
+  if (parts.size() < 3) damaged("it does not name its server's version");
+  for (const std::string_view part : std::span(parts).first(3))
+    format.version = (format.version * 100) + parse_number<unsigned>(part).value_or(0);
+  return format;
+}
+
 bool announces_checksums(const Event& format_description) {
+  if (!FormatDescription::parse(format_description).knows_checksums()) return false;
   const std::string_view body = format_description.body;
   if (body.empty() || static_cast<unsigned char>(body.back()) > 1) damaged("its checksums are of an unknown kind");
   return body.back() == 1;
@@ -183,10 +205,10 @@ QueryEvent QueryEvent::parse(const Event& event) {
   Bytes in(event.body);
   in.take(8);  // The thread, and how long it took.
   const auto database_size = in.take<std::uint8_t>();
-  in.take(2);  // An error code.
+  const bool has_failed = in.take<std::uint16_t>() != 0;
   const auto status_size = in.take<std::uint16_t>();
   if (event.type == EventType::execute_load_query) in.take(13);
-  QueryEvent query{.status = in.take(status_size)};
+  QueryEvent query{.status = in.take(status_size), .has_failed = has_failed};
   query.database = in.take(database_size);
   in.take(1);
   query.sql = in.rest();
@@ -194,16 +216,57 @@ QueryEvent QueryEvent::parse(const Event& event) {
 }
 
 QueryEvent::Settings QueryEvent::settings() const {
-  enum Code : std::uint8_t { flags = 0, sql_mode = 1, auto_increment = 3, charsets = 4, catalog = 6 };
+  enum Code : std::uint8_t {
+    flags = 0,
+    sql_mode = 1,
+    auto_increment = 3,
+    charsets = 4,
+    time_zone = 5,
+    catalog = 6,
+    time_names = 7,
+    database_charset = 8,
+    updated_tables = 9,
+    data_written = 10,
+    invoker = 11,
+    databases = 12,
+    microseconds = 13,
+    explicit_timestamps = 16,
+    xid = 17,
+    utf8mb4_collation = 18,
+    mariadb_microseconds = 128,
+    mariadb_xid = 129,
+    mariadb_flags = 130,
+  };
+  constexpr unsigned alter_starts_or_is_undone = 2U | 8U;
   Settings settings;
-  // Only a variable's code tells its size, but those wanted here come before any that differ between servers.
+  // Only a variable's code tells its size, but new codes come after those that are wanted here.
   for (Bytes in(status); !in.empty();) {
     switch (in.take<std::uint8_t>()) {
-      case flags:
-      case auto_increment: in.take(4); break;
+      case flags: settings.flags = in.take<std::uint32_t>(); break;
       case sql_mode: settings.sql_mode = in.take<std::uint64_t>(); break;
+      case charsets:
+        settings.client_collation = in.take<std::uint16_t>();
+        in.take(2);
+        settings.server_collation = in.take<std::uint16_t>();
+        break;
+      case time_zone: settings.time_zone = in.take(in.take<std::uint8_t>()); break;
+      case microseconds:
+      case mariadb_microseconds: settings.microseconds = static_cast<std::uint32_t>(in.take_number(3)); break;
+      case explicit_timestamps: settings.explicit_timestamps = in.take<std::uint8_t>() != 0; break;
+      case utf8mb4_collation: settings.utf8mb4_collation = in.take<std::uint16_t>(); break;
+      case mariadb_flags:
+        settings.is_uncommitted_alter = (in.take<std::uint8_t>() & alter_starts_or_is_undone) != 0;
+        return settings;
+      case invoker: in.take(in.take<std::uint8_t>()); [[fallthrough]];
       case catalog: in.take(in.take<std::uint8_t>()); break;
-      case charsets: settings.client_collation = in.take<std::uint16_t>(); return settings;
+      case databases: skip_databases(in); break;
+      case time_names:
+      case database_charset: in.take(2); break;
+      case auto_increment:
+      case data_written: in.take(4); break;
+      case updated_tables:
+      case xid:
+      case mariadb_xid: in.take(8); break;
       default: return settings;
     }
   }

@@ -77,6 +77,16 @@ struct Event {
   [[nodiscard]] static Event parse(std::string_view bytes, bool checksummed);
 };
 
+// What the event at the start of each file says of its server.
+struct FormatDescription {
+  unsigned version = 0;  // 80402 for 8.4.2.
+  bool is_mariadb = false;
+
+  [[nodiscard]] static FormatDescription parse(const Event& event);
+  // Servers from before checksums end the event without saying whether there are any.
+  [[nodiscard]] bool knows_checksums() const { return version >= (is_mariadb ? 50300U : 50601U); }
+};
+
 // The events after this format description end in a checksum.
 [[nodiscard]] bool announces_checksums(const Event& format_description);
 
@@ -97,10 +107,20 @@ struct QueryEvent {
   std::string_view database;  // The session's current one.
   std::string_view sql;       // In the client's character set.
   std::string_view status;
+  bool has_failed = false;  // It was logged all the same, because it had changed something by then.
 
+  // The session's, as far as the server has logged them.
   struct Settings {
     std::uint64_t sql_mode = 0;
+    std::uint32_t flags = 0;
     std::optional<unsigned> client_collation;
+    std::optional<unsigned> server_collation;
+    std::optional<unsigned> utf8mb4_collation;
+    std::optional<bool> explicit_timestamps;
+    std::string_view time_zone;
+    std::uint32_t microseconds = 0;  // Of the event's timestamp.
+    // MariaDB can log an ALTER as it starts, and again as it is committed or rolled back.
+    bool is_uncommitted_alter = false;
   };
 
   [[nodiscard]] static QueryEvent parse(const Event& event);

@@ -17,16 +17,6 @@ bool can_exceed_catalog(const Column& column) {
          charset == "binary";
 }
 
-std::string as_catalog_shows(std::string_view label) {
-  std::string shown;
-  for (std::size_t i = 0; i < label.size(); ++i) {
-    const bool beyond = static_cast<unsigned char>(label[i]) >= 0xF0;
-    shown += beyond ? '?' : label[i];
-    if (beyond) i += 3;
-  }
-  return shown;
-}
-
 std::optional<std::string> find_in_rows(Session& session, const TableName& table, const Column& column,
                                         std::size_t member) {
   const bool is_set = column.type.starts_with("set");
@@ -47,6 +37,24 @@ std::optional<std::string> find_in_rows(Session& session, const TableName& table
 }
 
 }  // namespace
+
+std::string as_catalog_shows(std::string_view label) {
+  std::string shown;
+  for (std::size_t i = 0; i < label.size(); ++i) {
+    const bool beyond = static_cast<unsigned char>(label[i]) >= 0xF0;
+    shown += beyond ? '?' : label[i];
+    if (beyond) i += 3;
+  }
+  return shown;
+}
+
+Labels::Finder Labels::as_listed() {
+  return [](const TableName&, const Column& column, std::size_t member) -> std::optional<std::string> {
+    const std::vector<std::string> labels = ColumnType::parse(column.type).labels;
+    if (labels.empty()) return std::to_string(member + 1);
+    return member < labels.size() ? std::optional(labels[member]) : std::nullopt;
+  };
+}
 
 Labels::Finder Labels::ask(Session& session) {
   return [&session](const TableName& table, const Column& column, std::size_t member) -> std::optional<std::string> {
@@ -78,7 +86,7 @@ const std::string* Labels::label(std::size_t member) {
     known = finder_(table_, column_, member);
     // The table may have been altered since the row that is being decoded.
     const bool comparable = member < listed_.size() && column_.charset != "binary";
-    if (known && comparable && as_catalog_shows(*known) != listed_[member]) known.reset();
+    if (known && comparable && as_catalog_shows(*known) != as_catalog_shows(listed_[member])) known.reset();
     next_search = Clock::now() + std::chrono::seconds(5);
   }
   return known ? &*known : nullptr;

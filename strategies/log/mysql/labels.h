@@ -15,6 +15,9 @@
 
 namespace tailrace::mysql {
 
+// With `?` for every character outside the Basic Multilingual Plane.
+[[nodiscard]] std::string as_catalog_shows(std::string_view label);
+
 // The members of an ENUM or SET, which the log gives by number.
 //
 // The catalog shows `?` for every character outside the Basic Multilingual Plane. A label with a `?` is therefore in
@@ -26,6 +29,8 @@ class Labels {
 
   // Asks `session`, which must outlive the result.
   [[nodiscard]] static Finder ask(Session& session);
+  // Without a server: the label as the type lists it, or its number if the type lists none.
+  [[nodiscard]] static Finder as_listed();
 
   Labels(TableName table, Column column, std::vector<std::string> listed, Finder finder);
 

@@ -8,9 +8,6 @@
 namespace tailrace::mysql {
 namespace {
 
-constexpr std::uint64_t ansi_quotes_mode = 1U << 2U;
-constexpr std::uint64_t no_backslash_escapes_mode = 1U << 20U;
-
 bool is_blank(char c) { return static_cast<unsigned char>(c) <= ' '; }
 
 bool is_word_part(char c) {
@@ -18,9 +15,15 @@ bool is_word_part(char c) {
          static_cast<unsigned char>(c) >= 0x80;
 }
 
-void skip_past(std::string_view& text, std::string_view end, std::size_t from = 0) {
-  const std::size_t at = text.find(end, from);
-  text.remove_prefix(at == std::string_view::npos ? text.size() : at + end.size());
+std::size_t after_digits(std::string_view text, std::size_t from) {
+  return std::min(text.find_first_not_of("0123456789", from), text.size());
+}
+
+void append_escaped(std::string& text, char c) {
+  constexpr std::string_view letters = "0bnrtZ";
+  constexpr std::string_view meanings("\0\b\n\r\t\x1a", 6);
+  if (c == '%' || c == '_') text += '\\';  // These are escapes only to LIKE.
+  text += letters.find(c) == std::string_view::npos ? c : meanings[letters.find(c)];
 }
 
 }  // namespace
@@ -29,37 +32,69 @@ bool Token::is(std::string_view keyword) const {
   return (type == Type::word || type == Type::symbol) && equal_ignoring_case(text, keyword);
 }
 
-Lexer::Lexer(std::string_view sql, Syntax syntax)
-    : rest_(sql),
-      is_mariadb_(syntax.is_mariadb),
-      ansi_quotes_((syntax.sql_mode & ansi_quotes_mode) != 0),
-      backslash_escapes_((syntax.sql_mode & no_backslash_escapes_mode) == 0),
-      next_(scan()) {}
+bool Token::is(Keywords keywords) const {
+  return std::ranges::any_of(keywords, [&](std::string_view keyword) { return is(keyword); });
+}
+
+Token Lexer::peek_second() const { return Lexer(*this).scan(); }
 
 Token Lexer::take() { return std::exchange(next_, scan()); }
 
-bool Lexer::accept(std::string_view keyword) {
-  if (!next_.is(keyword)) return false;
+bool Lexer::accept(std::string_view keyword) { return accept({keyword}); }
+
+bool Lexer::accept(Keywords keywords) {
+  if (!next_.is(keywords)) return false;
   take();
   return true;
 }
 
+bool Lexer::accept_condition() {
+  if (!accept("IF")) return false;
+  accept("NOT");
+  accept("EXISTS");
+  return true;
+}
+
+bool Lexer::accept_brackets() {
+  if (!accept("(")) return false;
+  skip_to({")"});
+  take();
+  return true;
+}
+
+void Lexer::skip_all(Keywords keywords) {
+  while (next_.is(keywords)) take();
+}
+
+bool Lexer::skip_to(Keywords keywords) {
+  for (int depth = 0; !at_end(); take()) {
+    if (depth == 0 && next_.is(keywords)) return true;
+    if (next_.is("(")) ++depth;
+    if (next_.is(")")) --depth;
+  }
+  return false;
+}
+
+void Lexer::skip_past(std::string_view end, std::size_t from) {
+  const std::size_t found = sql_.find(end, at_ + from);
+  at_ = found == std::string_view::npos ? sql_.size() : found + end.size();
+}
+
 void Lexer::skip_blanks() {
-  while (!rest_.empty()) {
-    if (is_blank(rest_.front())) {
-      rest_.remove_prefix(1);
-    } else if (rest_.front() == '#' || (rest_.starts_with("--") && (rest_.size() == 2 || is_blank(rest_[2])))) {
-      skip_past(rest_, "\n");
-    } else if (rest_.starts_with("/*!") || (is_mariadb_ && rest_.starts_with("/*M!"))) {
+  for (std::string_view text = rest(); !text.empty(); text = rest()) {
+    if (is_blank(text.front())) {
+      ++at_;
+    } else if (text.front() == '#' || (text.starts_with("--") && (text.size() == 2 || is_blank(text[2])))) {
+      skip_past("\n");
+    } else if (text.starts_with("/*!") || (syntax_.is_mariadb && text.starts_with("/*M!"))) {
       // The server blanks out the ! of a comment that it skipped, so what still has one was run.
-      skip_past(rest_, "!");
-      const std::size_t digits = std::min(rest_.find_first_not_of("0123456789"), rest_.size());
-      if (digits >= 5) rest_.remove_prefix(std::min<std::size_t>(digits, 6));
+      skip_past("!");
+      if (const std::size_t digits = after_digits(rest(), 0); digits >= 5) at_ += std::min<std::size_t>(digits, 6);
       in_executed_comment_ = true;
-    } else if (rest_.starts_with("/*")) {
-      skip_past(rest_, "*/", 2);
-    } else if (in_executed_comment_ && rest_.starts_with("*/")) {
-      rest_.remove_prefix(2);
+    } else if (text.starts_with("/*")) {
+      skip_past("*/", 2);
+    } else if (in_executed_comment_ && text.starts_with("*/")) {
+      at_ += 2;
       in_executed_comment_ = false;
     } else {
       return;
@@ -67,29 +102,55 @@ void Lexer::skip_blanks() {
   }
 }
 
+// A name may start with digits, and after a dot it may have nothing else.
+std::size_t Lexer::number_size() const {
+  const std::string_view text = rest();
+  const char before = at_ == 0 ? ' ' : sql_[at_ - 1];
+  if (before == '.' || (text.front() == '.' && (is_word_part(before) || before == '`' || before == '"'))) return 0;
+  std::size_t size = after_digits(text, 0);
+  const bool has_point = text.substr(size).starts_with('.');
+  if (has_point) size = after_digits(text, size + 1);
+  if (size == (has_point ? 1 : 0)) return 0;
+  if (text.substr(size).starts_with('e') || text.substr(size).starts_with('E')) {
+    const std::string_view after = text.substr(size + 1);
+    const std::size_t sign = after.starts_with('-') || after.starts_with('+') ? 1 : 0;
+    if (const std::size_t end = after_digits(after, sign); end > sign) return size + 1 + end;
+  }
+  return has_point || size == text.size() || !is_word_part(text[size]) ? size : 0;
+}
+
 Token Lexer::scan() {
   skip_blanks();
-  if (rest_.empty()) return {};
-  const char first = rest_.front();
-  if (first == '`' || first == '"' || first == '\'') return scan_quoted(first);
-  const auto word_size = static_cast<std::size_t>(std::ranges::find_if_not(rest_, is_word_part) - rest_.begin());
-  Token token{.type = word_size > 0 ? Token::Type::word : Token::Type::symbol,
-              .text = std::string(rest_.substr(0, std::max<std::size_t>(word_size, 1)))};
-  rest_.remove_prefix(token.text.size());
+  const std::string_view text = rest();
+  if (text.empty()) return {};
+  if (text.front() == '`' || text.front() == '"' || text.front() == '\'') return scan_quoted(text.front());
+  Token token{.type = Token::Type::number};
+  std::size_t size = number_size();
+  if (size == 0) {
+    size = static_cast<std::size_t>(std::ranges::find_if_not(text, is_word_part) - text.begin());
+    token.type = size > 0 ? Token::Type::word : Token::Type::symbol;
+  }
+  token.text = text.substr(0, std::max<std::size_t>(size, 1));
+  at_ += token.text.size();
   return token;
 }
 
 Token Lexer::scan_quoted(char quote) {
-  const bool is_name = quote == '`' || (quote == '"' && ansi_quotes_);
+  const bool is_name = quote == '`' || (quote == '"' && syntax_.has(Mode::ansi_quotes));
+  const bool has_escapes = !is_name && !syntax_.has(Mode::no_backslash_escapes);
   Token token{.type = is_name ? Token::Type::name : Token::Type::string};
-  std::size_t i = 1;
-  for (; i < rest_.size(); ++i) {
-    const bool doubled = rest_[i] == quote && i + 1 < rest_.size() && rest_[i + 1] == quote;
-    if (rest_[i] == quote && !doubled) break;
-    if (is_name) token.text += rest_[i];
-    if (doubled || (rest_[i] == '\\' && !is_name && backslash_escapes_)) ++i;
+  for (++at_; at_ < sql_.size(); ++at_) {
+    const char c = sql_[at_];
+    const bool has_next = at_ + 1 < sql_.size();
+    if (c == '\\' && has_escapes && has_next) {
+      append_escaped(token.text, sql_[++at_]);
+      continue;
+    }
+    if (c == quote && (!has_next || sql_[at_ + 1] != quote)) break;
+    if (c == quote) ++at_;
+    token.text += c;
   }
-  rest_.remove_prefix(std::min(i + 1, rest_.size()));
+  at_ = std::min(at_ + 1, sql_.size());
   return token;
 }
 

@@ -3,222 +3,276 @@
 #include <algorithm>
 #include <array>
 #include <set>
-#include <tuple>
 #include <utility>
 
 #include "core/log.h"
 #include "core/text.h"
-#include "sql/mysql/column_type.h"
 #include "strategies/log/mysql/check.h"
+#include "strategies/log/mysql/ddl/fill.h"
+#include "strategies/log/mysql/server.h"
 
 namespace tailrace::mysql {
 namespace {
 
-using Kind = Statement::Kind;
-
-// Not CREATE TABLE IF NOT EXISTS: it either does nothing, or comes before the table's first row.
-bool sets_shape(Kind kind) {
-  return kind == Kind::create || kind == Kind::alter || kind == Kind::refill || kind == Kind::drop;
+std::string cannot_follow(const SchemaHistory::Effect& effect, const Statement& statement) {
+  if (effect.not_understood.empty()) return statement.verb + " met a table whose definition is not known";
+  return fmt::format("tailrace cannot follow {} with {}", statement.verb, effect.not_understood);
 }
 
-// Not by the types' words, which change with the server's version.
-bool decodes_alike(const Table& a, const Table& b) {
-  const auto essence = [](const Table& table) {
-    std::vector<std::tuple<std::string, ColumnType::Base, bool, std::vector<std::string>, std::string>> columns;
-    for (const Column& column : table.columns) {
-      const ColumnType type = ColumnType::parse(column.type);
-      const std::string charset = column.charset.starts_with("utf8") ? "utf8" : column.charset;
-      if (!column.hidden) columns.emplace_back(column.name, type.base, type.is_unsigned, type.labels, charset);
-    }
-    return columns;
-  };
-  return essence(a) == essence(b);
-}
-
-bool drops_key(const Statement& statement, const Table& table) {
-  return !table.key.empty() && std::ranges::any_of(statement.names, [&](const std::string& index) {
-    return table.key_index.empty() || equal_ignoring_case(index, table.key_index);
-  });
-}
+std::string moved_rows(const std::string& clause) { return clause + " may have added or removed rows"; }
 
 }  // namespace
 
-void SchemaTracker::start(const TableLedger::Cause& cause) {
-  std::vector<TablePtr> known;
-  std::vector<TableName> unknown;
+SchemaTracker::SchemaTracker(const Capture& capture, BinlogServer& server, const LogReader& reader, TableLedger& ledger,
+                             Notes history)
+    : capture_(capture),
+      server_(&server),
+      dialect_(server.dialect()),
+      reader_(reader),
+      ledger_(ledger),
+      history_(std::move(history), capture.tables),
+      lookout_(std::make_unique<Lookout>(server, reader)),
+      finder_({capture, dialect_, ledger, history_, lookout_.get(), false}) {}
+
+SchemaTracker::SchemaTracker(const Capture& capture, Dialect& dialect, std::unique_ptr<Lookout> lookout,
+                             const LogReader& reader, TableLedger& ledger, Notes history)
+    : capture_(capture),
+      dialect_(dialect),
+      reader_(reader),
+      ledger_(ledger),
+      history_(std::move(history), capture.tables),
+      lookout_(std::move(lookout)),
+      finder_({capture, dialect_, ledger, history_, lookout_.get(), true}) {}
+
+void SchemaTracker::start(const Cause& cause) {
   for (const TableStates states = ledger_.states(); const TableStates::Entry& state : states.entries()) {
-    if (!captures(state->name)) {
-      ledger_.remove(state->name, cause);
-    } else if (state->shape) {
-      known.push_back(state->shape);
-    } else {
-      unknown.push_back(state->name);
-    }
+    if (!captures(state->name)) ledger_.remove(state->name, cause);
   }
-  ledger_.describe(known, cause);  // The column rules may have changed.
-  compare_with_catalog(known);
-  describe(unknown, cause);
-}
-
-// A table map shows neither names, signs nor labels, so it does not give away every ALTER that bypassed the log.
-void SchemaTracker::compare_with_catalog(const std::vector<TablePtr>& shapes) {
-  std::vector<TableName> names;
-  names.reserve(shapes.size());
-  for (const TablePtr& shape : shapes) names.push_back(shape->name);
-  for (const Table& now : server_.catalog().describe(names)) {
-    if (decodes_alike(*ledger_.find(now.name)->shape, now)) continue;
-    server_.catalog().settle(now.name);  // An ALTER that is under way gets into the log.
-    if (!changes_ahead(now.name))
-      ledger_.lose_track(now.name, "its columns have changed without a statement in the log");
-  }
-}
-
-void SchemaTracker::describe(std::span<const TableName> names, const TableLedger::Cause& cause) {
-  std::vector<TableName> wanted;
-  for (const TableName& name : names) {
-    if (seen_ahead(name)) continue;
-    wanted.push_back(name);
-    try {
-      server_.catalog().settle(name);
-    } catch (const ServerError& error) {
-      if (!error.is_denial()) throw;
-      throw Error(ErrorKind::unfit, fmt::format("{} matches `tables`, but the account may not read it", name.text()),
-                  {fmt::format("GRANT SELECT ON {} to the account, or narrow `tables`", quote_name(name))});
-    }
-  }
-  if (wanted.empty()) return;
-  std::vector<Table> tables = server_.catalog().describe(wanted);
-  search_ahead();
-  std::set<TableName> missing(wanted.begin(), wanted.end());
-  std::vector<TablePtr> shapes;
-  for (Table& table : tables) {
-    missing.erase(table.name);
-    if (!seen_ahead(table.name)) shapes.push_back(std::make_shared<const Table>(std::move(table)));
-  }
-  ledger_.describe(shapes, cause);
-  for (const TableName& name : missing) {
-    if (!seen_ahead(name)) ledger_.remove(name, cause);
-  }
+  finder_.start(cause);
 }
 
 bool SchemaTracker::changes_ahead(const TableName& name) {
-  search_ahead();
-  return seen_ahead(name);
+  lookout_->search_ahead();
+  return lookout_->sees_ddl(name);
 }
 
-bool SchemaTracker::seen_ahead(const TableName& name) const {
-  return std::ranges::any_of(std::array{name, TableName{.db = name.db}}, [&](const TableName& key) {
-    const auto found = last_ddl_.find(key);
-    return found != last_ddl_.end() && found->second > reader_.cursor();
-  });
-}
-
-void SchemaTracker::search_ahead() {
-  const Mark end = server_.end();
-  std::erase_if(last_ddl_, [&](const auto& entry) { return entry.second <= reader_.cursor(); });
-  const Mark from = searched_ && LogOffset::of(*searched_) > reader_.cursor() ? *searched_ : reader_.mark();
-  const bool is_at_end =
-      from.server == end.server && LogOffset::of(from) >= LogOffset::of(end) && from.gtids == end.gtids;
-  if (is_at_end || reader_.cursor() >= LogOffset::of(end)) return;
-  const std::unique_ptr<LogReader> ahead = server_.read_from(from);
-  while (ahead->in_transaction() || ahead->cursor() < LogOffset::of(end)) {
-    if (ahead->next(Deadline::max()) != LogReader::Step::statement) continue;
-    const Statement statement = server_.dialect().statement_of(ahead->query());
-    if (statement.kind == Kind::drop_database) last_ddl_[{.db = statement.names.front()}] = ahead->cursor();
-    if (!sets_shape(statement.kind)) continue;
-    for (const TableName& name : statement.tables) {
-      if (captures(name)) last_ddl_[name] = ahead->cursor();
-    }
-  }
-  searched_ = ahead->mark();
-}
-
-TableStates::Entry SchemaTracker::meet(const TableName& name, const TableMapEvent& map,
-                                       const TableLedger::Cause& cause) {
-  const TableStates::Entry before = ledger_.find(name);
-  if (!before || (!before->shape && before->phase != Phase::invalid)) {
-    describe(std::array{name}, cause);
-    if (const TableStates::Entry state = ledger_.find(name); !state || !state->shape) {
-      ledger_.lose_track(name, "it has been altered or dropped since these rows, so their columns are not known");
-    } else if (!before) {
-      ledger_.unlogged_change(name, "the table appeared without a CREATE TABLE in the log", cause);
-    }
-  }
-  if (const TableStates::Entry state = ledger_.find(name); state && TableLedger::flows(*state)) {
-    const auto wire = map.columns();
-    if (!wire || !RowPlan::compile(*state->shape, ledger_.shown(*state), *wire, server_.dialect().spelling()))
-      ledger_.lose_track(name, "its rows in the log do not have the columns that it is known to have");
-  }
+TableStates::Entry SchemaTracker::meet(const TableName& name, const TableMapEvent& map, const Cause& cause) {
+  finder_.meet(name, map, cause);
   return ledger_.find(name);
 }
 
-void SchemaTracker::apply(const Statement& statement, const TableLedger::Cause& bare_cause) {
-  const bool may_be_temporary = (reader_.event().flags & Event::uses_temporary_table) != 0;
-  const std::string sql = server_.dialect().text_of(reader_.query());
-  const TableLedger::Cause cause{.batch = bare_cause.batch, .origin = bare_cause.origin, .sql = sql};
-  if (statement.kind == Kind::drop_database) {
-    for (const TableStates states = ledger_.states(); const TableStates::Entry& state : states.entries()) {
-      if (state->name.db == statement.names.front()) ledger_.remove(state->name, cause);
-    }
+void SchemaTracker::apply(const Statement& statement, const Cause& cause) {
+  using Kind = Statement::Kind;
+  if (statement.kind == Kind::write) {
+    on_write(statement, cause);
+    return;
   }
+  const std::string sql = dialect_.text_of(reader_.query());
+  const Cause with_sql{.batch = cause.batch, .origin = cause.origin, .sql = sql};
+  // It may have been about a temporary table of the same name, or have failed halfway.
+  const bool is_in_doubt = (reader_.event().flags & Event::uses_temporary_table) != 0 || reader_.query().has_failed;
+  const bool is_like = statement.kind == Kind::create && statement.tables.size() > 1;
+  if (statement.kind == Kind::truncate) {
+    on_truncate(statement.tables.front(), is_in_doubt, with_sql);
+  } else if (is_in_doubt && (statement.kind == Kind::alter || statement.kind == Kind::rename)) {
+    on_doubtful_ddl(statement, with_sql);
+  } else if (is_in_doubt && is_like) {
+    Statement unknown = statement;
+    unknown.changes.not_understood = "a temporary table";
+    on_ddl(unknown, with_sql);
+  } else {
+    on_ddl(statement, with_sql);
+  }
+  warn_of_cascades(statement, with_sql);
+}
+
+void SchemaTracker::on_write(const Statement& statement, const Cause& cause) {
   const std::set<TableName> names(statement.tables.begin(), statement.tables.end());
   // Amazon RDS keeps its own tables in `mysql` up to date this way.
   const bool is_housekeeping =
       !names.empty() && std::ranges::all_of(names, [](const auto& n) { return n.db == "mysql"; });
-  if (statement.kind == Kind::write && !is_housekeeping && !std::exchange(warned_of_statements_, true)) {
+  if (!is_housekeeping && !std::exchange(warned_of_statements_, true)) {
     log::warn(
         "pipeline \"{}\": a session logs statements instead of rows; what those change through triggers, views "
         "or stored functions cannot be seen\n  have every session use binlog_format = ROW",
         capture_.pipeline);
   }
   for (const TableName& name : names) {
-    if (!captures(name)) continue;
-    if (statement.kind == Kind::truncate && may_be_temporary && ledger_.find(name)) {
-      ledger_.unlogged_change(name, "a TRUNCATE was of this table or of a temporary one with its name", cause);
-    } else {
-      apply_to(name, statement, cause);
-    }
-    if (statement.kind == Kind::write || !contains(to_lower(cause.sql), "references")) continue;
-    for (const Finding& cascade : check_cascades(server_, std::array{name})) {
-      log::warn(R"(pipeline "{}": {})", capture_.pipeline, cascade.problem);
-    }
+    // In a file, one name alone is surely a table's.
+    const bool is_table = ledger_.find(name) || (server_ == nullptr && (history_.has(name) || names.size() == 1));
+    if (captures(name) && is_table)
+      ledger_.unlogged_change(name, fmt::format("{} was logged as a statement, not as rows", statement.verb), cause);
   }
 }
 
-void SchemaTracker::apply_to(const TableName& name, const Statement& statement, const TableLedger::Cause& cause) {
+void SchemaTracker::on_truncate(const TableName& name, bool is_in_doubt, const Cause& cause) {
+  if (!captures(name)) return;
   const TableStates::Entry state = ledger_.find(name);
-  const auto cannot_follow = [&] {
-    ledger_.lose_track(name, fmt::format("tailrace cannot follow {}", statement.verb));
-  };
-  switch (statement.kind) {
-    case Kind::create_if_missing:
-      if (state) break;  // MySQL logs it even when it does nothing.
-      [[fallthrough]];
-    case Kind::create:
-      ledger_.create(name, cause);
-      describe(std::array{name}, cause);
-      break;
-    case Kind::alter:
-      // A table that has had no event yet has nothing to get wrong.
-      if (state && state->announced == 0 && state->phase == Phase::complete) {
-        describe(std::array{name}, cause);
-        break;
-      }
-      [[fallthrough]];
-    case Kind::refill:
-      // A name that is neither known nor there any more was only passed through, and a row under it would stop us.
-      if (state || server_.catalog().settle(name)) cannot_follow();
-      break;
-    case Kind::drop_index:
-      if (state && state->shape && drops_key(statement, *state->shape)) cannot_follow();
-      break;
-    case Kind::drop: ledger_.remove(name, cause); break;
-    case Kind::truncate: ledger_.truncate(name, cause); break;
-    case Kind::write:
-      if (state)
-        ledger_.unlogged_change(name, fmt::format("{} was logged as a statement, not as rows", statement.verb), cause);
-      break;
-    default: break;
+  if (is_in_doubt) {
+    if (state) ledger_.unlogged_change(name, "a TRUNCATE was of this table or of a temporary one with its name", cause);
+  } else if (server_ == nullptr && (!state || state->announced == 0)) {
+    cause.batch.add_notice(Op::truncate, ledger_.shown({.name = name}), cause.origin, {.text = "truncate"});
+  } else {
+    ledger_.truncate(name, cause);
+  }
+}
+
+void SchemaTracker::on_doubtful_ddl(const Statement& statement, const Cause& cause) {
+  std::set<TableName> names(statement.tables.begin(), statement.tables.end());
+  for (const TableName& name : statement.reshaped()) names.insert(name);
+  for (const TableName& name : names) {
+    if (history_.has(name)) history_.put_unknown(name);
+    if (captures(name) && (ledger_.find(name) || reader_.query().has_failed))
+      start_afresh({.name = name}, statement.verb + " may have failed, or been about a temporary table", cause);
+  }
+}
+
+// Those whose name a copy takes in this statement, where neither the copy nor the retired table is captured.
+std::map<TableName, Definition> SchemaTracker::originals_in_swaps(const Statement& statement) const {
+  std::map<TableName, Definition> originals;
+  const std::vector<TableName>& tables = statement.tables;
+  for (std::size_t i = 0; statement.kind == Statement::Kind::rename && i + 3 < tables.size(); i += 2) {
+    const TableName& name = tables[i];
+    const TableName& copy = tables[i + 2];
+    const TableStates::Entry state = ledger_.find(name);
+    if (!state || !state->shape || tables[i + 3] != name || !ddl::is_copy_of(copy, name) || captures(copy) ||
+        captures(tables[i + 1]) || std::ranges::count(tables, name) != 2 || std::ranges::count(tables, copy) != 1)
+      continue;
+    if (std::optional<Definition> original = history_.find(name); original && history_.find(copy))
+      originals.emplace(name, std::move(*original));
+  }
+  return originals;
+}
+
+void SchemaTracker::on_ddl(const Statement& statement, const Cause& cause) {
+  if (statement.is_about_a_database() && !statement.reshaped().empty()) {
+    for (const TableStates states = ledger_.states(); const TableStates::Entry& state : states.entries()) {
+      if (state->name.db == statement.names.front()) ledger_.remove(state->name, cause);
+    }
+  }
+  const std::map<TableName, Definition> originals = originals_in_swaps(statement);
+  std::uint64_t steps = 0;
+  history_.apply(statement, dialect_.context_of(reader_.event(), reader_.query()), [&](const Effect& effect) {
+    const Origin& origin = cause.origin;
+    const Cause step{.batch = cause.batch,
+                     .origin = Origin::of({origin.id.data(), origin.id.size()}, ++steps, origin.tx, origin.ts_ms),
+                     .sql = cause.sql};
+    if (const auto original = originals.find(effect.name); original != originals.end() && effect.before) {
+      const ddl::Outcome outcome = ddl::swap_in(*effect.before, original->second);
+      history_.put(outcome.table);
+      carry_over(outcome, step);
+    } else if (effect.kind == Effect::Kind::renamed) {
+      if (!originals.contains(effect.from)) on_renamed(effect, step);
+    } else if (captures(effect.name)) {
+      if (effect.kind == Effect::Kind::created) on_created(effect, step);
+      if (effect.kind == Effect::Kind::altered) on_altered(effect, statement, step);
+      if (effect.kind == Effect::Kind::dropped) on_dropped(effect.name, step);
+    }
+  });
+}
+
+void SchemaTracker::on_created(const Effect& effect, const Cause& cause) {
+  ledger_.create(effect.name, cause);
+  start_afresh(effect, effect.moves_rows.empty() ? "" : moved_rows(effect.moves_rows), cause);
+}
+
+void SchemaTracker::on_dropped(const TableName& name, const Cause& cause) {
+  const TableStates::Entry state = ledger_.find(name);
+  if (server_ == nullptr && (!state || state->announced == 0)) {
+    cause.batch.add_notice(Op::ddl, ledger_.shown({.name = name}), cause.origin,
+                           {.text = cause.sql, .table_gone = true});
+  }
+  ledger_.remove(name, cause);
+}
+
+void SchemaTracker::on_altered(const Effect& effect, const Statement& statement, const Cause& cause) {
+  const TableStates::Entry state = ledger_.find(effect.name);
+  if (effect.after && (state ? state->shape != nullptr : server_ == nullptr)) {
+    ddl::Outcome outcome = *effect.after;
+    outcome.moves_rows = effect.moves_rows;
+    if (!state && effect.before)
+      ledger_.describe({std::make_shared<const Table>(effect.before->shape())}, {cause.batch, cause.origin});
+    carry_over(outcome, cause);
+    return;
+  }
+  const bool is_harmless = !statement.changes.may_reshape() && effect.not_understood.empty();
+  std::string reason = effect.moves_rows.empty() ? "" : moved_rows(effect.moves_rows);
+  if (is_harmless && state && state->shape) {
+    if (!reason.empty()) ledger_.unlogged_change(effect.name, reason, cause);
+    return;
+  }
+  // A table that has had no event yet has nothing to get wrong.
+  const bool is_untouched = state ? state->announced == 0 : is_harmless;
+  if (!is_harmless && !is_untouched) reason = cannot_follow(effect, statement);
+  if (!state && server_ != nullptr) reason = "the table appeared without a CREATE TABLE in the log";
+  start_afresh(effect, reason, cause);
+}
+
+void SchemaTracker::on_renamed(const Effect& effect, const Cause& cause) {
+  if (server_ == nullptr && effect.before && captures(effect.from) && !ledger_.find(effect.from))
+    ledger_.describe({std::make_shared<const Table>(effect.before->shape())}, {cause.batch, cause.origin});
+  const TableStates::Entry source = ledger_.find(effect.from);
+  if (source && source->shape && captures(effect.name)) {
+    Table shape = *source->shape;
+    shape.name = effect.name;
+    ledger_.rename(effect.from, std::make_shared<const Table>(std::move(shape)), cause);
+    return;
+  }
+  if (captures(effect.from)) on_dropped(effect.from, cause);
+  if (!captures(effect.name)) return;
+  if (source && source->phase != Phase::complete) ledger_.appear(effect.name);
+  start_afresh(
+      effect,
+      fmt::format("{} has been renamed to it, with rows that were never sent under this name", effect.from.text()),
+      cause);
+}
+
+// Tells of an ALTER, and of what it did to rows beyond that.
+void SchemaTracker::carry_over(const ddl::Outcome& outcome, const Cause& cause) {
+  const auto shape = std::make_shared<const Table>(outcome.table.shape());
+  const TableStates::Entry state = ledger_.find(shape->name);
+  std::vector<Descent> descents(shape->columns.size());
+  std::string reason = outcome.moves_rows.empty() ? "" : moved_rows(outcome.moves_rows);
+  bool moves_values = false;
+  for (std::size_t i = 0; i < outcome.columns.size(); ++i) {
+    const auto& [source, fill, is_rewritten] = outcome.columns[i];
+    const Column& column = shape->columns[i];
+    if (source && *source != column.name) descents[i].renamed_from = cause.batch.arena.copy(*source);
+    if (!capture_.columns.keeps(shape->name, column)) continue;
+    if (fill) descents[i].fill = ddl::value_of(*fill, column, cause.batch.arena);
+    moves_values |= source != column.name;
+    if (is_rewritten && reason.empty())
+      reason = fmt::format(R"(the rows may have got values in "{}" that the log does not show)", column.name);
+  }
+  if (moves_values || !state || !state->shape || *state->shape != *shape) {
+    ledger_.alter(shape, descents, cause);
+  } else {
+    ledger_.describe({shape}, cause);  // A chunk that is being read may be from another table of this name.
+  }
+  if (!reason.empty()) ledger_.unlogged_change(shape->name, reason, cause);
+}
+
+// Gives the table its shape after the effect, with nothing known of how it came about.
+void SchemaTracker::start_afresh(const Effect& effect, const std::string& reason, const Cause& cause) {
+  const TableStates::Entry state = ledger_.find(effect.name);
+  const bool awaits_snapshot = state && state->phase >= Phase::invalid && state->announced == 0;
+  ledger_.forget_shape(effect.name);
+  if (effect.after) {
+    ledger_.describe({std::make_shared<const Table>(effect.after->table.shape())}, cause);
+  } else {
+    finder_.describe(std::array{effect.name}, cause);
+  }
+  // It is not there if it was a view, or a name that was only passed through.
+  if (!reason.empty() && !awaits_snapshot && ledger_.find(effect.name))
+    ledger_.unlogged_change(effect.name, reason, cause);
+}
+
+void SchemaTracker::warn_of_cascades(const Statement& statement, const Cause& cause) {
+  if (server_ == nullptr || statement.tables.empty() || !ledger_.find(statement.tables.front()) ||
+      !contains(to_lower(cause.sql), "references"))
+    return;
+  for (const Finding& cascade : check_cascades(*server_, std::span(statement.tables).first(1))) {
+    log::warn(R"(pipeline "{}": {})", capture_.pipeline, cascade.problem);
   }
 }
 

@@ -1,29 +1,29 @@
 #pragma once
 
 #include <map>
-#include <optional>
+#include <memory>
 #include <span>
 #include <string>
-#include <vector>
 
 #include "core/change_source.h"
 #include "core/table_ledger.h"
 #include "strategies/log/mysql/log_reader.h"
-#include "strategies/log/mysql/server.h"
-#include "strategies/log/mysql/statement.h"
+#include "strategies/log/mysql/shape_finder.h"
 
 namespace tailrace::mysql {
 
-// Keeps the ledger's shapes true at the reader's position.
+// Keeps the ledger's shapes true at the reader's position, by following each statement through the history.
 //
-// The catalog shows tables as they are now, and the reader may be far behind. Invariant: a shape is taken from the
-// catalog only after the log between the reader and that moment has been searched, and holds no DDL on the table.
-// Once known, a shape is saved with the position. DDL that could change it is not followed: it loses the table.
+// Invariant: rows are decoded only with a shape that agrees with their table map. Whatever changes a captured table's
+// rows in a way that its `ddl` does not tell, and whatever rows are left out for want of a shape, is an unlogged change
+// of that table, and of no other.
 class SchemaTracker {
  public:
   SchemaTracker(const Capture& capture, BinlogServer& server, const LogReader& reader, TableLedger& ledger,
-                Notes history)
-      : capture_(capture), server_(server), reader_(reader), ledger_(ledger), history_(std::move(history)) {}
+                Notes history);
+  // For files. `lookout` may be null.
+  SchemaTracker(const Capture& capture, Dialect& dialect, std::unique_ptr<Lookout> lookout, const LogReader& reader,
+                TableLedger& ledger, Notes history);
 
   [[nodiscard]] bool captures(const TableName& name) const { return is_captured(capture_.tables, name); }
 
@@ -32,7 +32,7 @@ class SchemaTracker {
 
   // Gives each table the shape that it has at the reader's position, where that can be known, and removes those that
   // do not exist.
-  void describe(std::span<const TableName> names, const TableLedger::Cause& cause);
+  void describe(std::span<const TableName> names, const TableLedger::Cause& cause) { finder_.describe(names, cause); }
 
   // Some DDL between the reader and the log's end may change the table.
   [[nodiscard]] bool changes_ahead(const TableName& name);
@@ -46,21 +46,33 @@ class SchemaTracker {
                                         const TableLedger::Cause& cause);
 
   // To be saved with the position.
-  [[nodiscard]] const Notes& history() const { return history_; }
+  [[nodiscard]] const Notes& history() const { return history_.notes(); }
 
  private:
-  void compare_with_catalog(const std::vector<TablePtr>& shapes);
-  void search_ahead();
-  [[nodiscard]] bool seen_ahead(const TableName& name) const;
-  void apply_to(const TableName& name, const Statement& statement, const TableLedger::Cause& cause);
+  using Effect = SchemaHistory::Effect;
+  using Cause = TableLedger::Cause;
+
+  void on_write(const Statement& statement, const Cause& cause);
+  void on_truncate(const TableName& name, bool is_in_doubt, const Cause& cause);
+  void on_doubtful_ddl(const Statement& statement, const Cause& cause);
+  void on_ddl(const Statement& statement, const Cause& cause);
+  void on_created(const Effect& effect, const Cause& cause);
+  void on_altered(const Effect& effect, const Statement& statement, const Cause& cause);
+  void on_renamed(const Effect& effect, const Cause& cause);
+  void on_dropped(const TableName& name, const Cause& cause);
+  [[nodiscard]] std::map<TableName, Definition> originals_in_swaps(const Statement& statement) const;
+  void carry_over(const ddl::Outcome& outcome, const Cause& cause);
+  void start_afresh(const Effect& effect, const std::string& reason, const Cause& cause);
+  void warn_of_cascades(const Statement& statement, const Cause& cause);
 
   const Capture& capture_;
-  BinlogServer& server_;
+  BinlogServer* server_ = nullptr;  // Null for files.
+  Dialect& dialect_;
   const LogReader& reader_;
   TableLedger& ledger_;
-  Notes history_;
-  std::optional<Mark> searched_;             // How far ahead the log has been searched.
-  std::map<TableName, LogOffset> last_ddl_;  // Without a table's name, a database that was dropped.
+  SchemaHistory history_;
+  const std::unique_ptr<Lookout> lookout_;
+  ShapeFinder finder_;
   bool warned_of_statements_ = false;
 };
 

@@ -1,0 +1,91 @@
+#include "strategies/log/mysql/lookout.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <set>
+
+#include "strategies/log/mysql/server.h"
+
+namespace tailrace::mysql {
+namespace {
+
+// Reads ahead on a second connection.
+class ServerRoad final : public Lookout::Road {
+ public:
+  ServerRoad(BinlogServer& server, const LogReader& reader) : server_(server), reader_(reader) {}
+
+  [[nodiscard]] LogOffset here() const override { return reader_.cursor(); }
+
+  void search(const Found& found) override {
+    const Mark end = server_.end();
+    const Mark from = searched_ && LogOffset::of(*searched_) > here() ? *searched_ : reader_.mark();
+    const bool is_at_end =
+        from.server == end.server && LogOffset::of(from) >= LogOffset::of(end) && from.gtids == end.gtids;
+    if (is_at_end || here() >= LogOffset::of(end)) return;
+    const std::unique_ptr<LogReader> ahead = server_.read_from(from);
+    while (ahead->in_transaction() || ahead->cursor() < LogOffset::of(end)) {
+      if (ahead->next(Deadline::max()) == LogReader::Step::statement)
+        found(server_.dialect().statement_of(ahead->query()), ahead->cursor());
+    }
+    searched_ = ahead->mark();
+  }
+
+ private:
+  BinlogServer& server_;
+  const LogReader& reader_;
+  std::optional<Mark> searched_;
+};
+
+}  // namespace
+
+Lookout::Lookout(BinlogServer& server, const LogReader& reader)
+    : Lookout(server.catalog(), std::make_unique<ServerRoad>(server, reader)) {}
+
+Lookout::View Lookout::look_at(std::span<const TableName> names) {
+  std::vector<TableName> wanted;
+  for (const TableName& name : names) {
+    if (sees_ddl(name)) continue;
+    wanted.push_back(name);
+    try {
+      catalog_.settle(name);
+    } catch (const ServerError& error) {
+      if (!error.is_denial()) throw;
+      throw Error(ErrorKind::unfit, fmt::format("{} matches `tables`, but the account may not read it", name.text()),
+                  {fmt::format("GRANT SELECT ON {} to the account, or narrow `tables`", quote_name(name))});
+    }
+  }
+  if (wanted.empty()) return {};
+  View view{.known = catalog_.define(wanted)};
+  search_ahead();
+  std::set<TableName> missing(wanted.begin(), wanted.end());
+  for (const Definition& table : view.known) missing.erase(table.name);
+  std::erase_if(view.known, [&](const Definition& table) { return sees_ddl(table.name); });
+  std::ranges::copy_if(missing, std::back_inserter(view.missing),
+                       [&](const TableName& name) { return !sees_ddl(name); });
+  return view;
+}
+
+void Lookout::search_ahead() {
+  std::erase_if(last_ddl_, [&](const auto& entry) { return entry.second <= road_->here(); });
+  road_->search([&](const Statement& statement, LogOffset at) {
+    for (const TableName& name : statement.reshaped()) last_ddl_[name] = at;
+    if (statement.kind == Statement::Kind::alter_database) last_defaults_[statement.names.front()] = at;
+  });
+}
+
+bool Lookout::sees_ddl(const TableName& name) const {
+  return std::ranges::any_of(std::array{name, TableName{.db = name.db}}, [&](const TableName& key) {
+    const auto found = last_ddl_.find(key);
+    return found != last_ddl_.end() && found->second > road_->here();
+  });
+}
+
+bool Lookout::sees_new_defaults(const std::string& db) const {
+  const auto found = last_defaults_.find(db);
+  return sees_ddl({.db = db}) || (found != last_defaults_.end() && found->second > road_->here());
+}
+
+}  // namespace tailrace::mysql
