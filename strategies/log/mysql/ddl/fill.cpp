@@ -110,7 +110,7 @@ Field string_field(const Literal& literal, const ColumnType& type, const Column&
   const bool is_binary = column.kind == Kind::binary;
   if (literal.type == Literal::Type::number && exact_number(literal, 0) != text) return std::nullopt;
   if (!is_ascii(text) &&
-      (is_binary != (literal.type == Literal::Type::bytes) || contains(text, "\xEF\xBF\xBD") && !is_binary))
+      (is_binary != (literal.type == Literal::Type::bytes) || (contains(text, "\xEF\xBF\xBD") && !is_binary)))
     return std::nullopt;
   if (!is_binary && as_catalog_shows(text) != text && !context.sends_all_unicode) return std::nullopt;
   if (literal.type == Literal::Type::bytes &&

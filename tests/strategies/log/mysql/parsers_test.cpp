@@ -25,12 +25,17 @@ GtidSet gtids(const std::string& text) { return GtidSet::parse(text).value_or(Gt
 
 std::string summary(std::string_view sql, std::uint64_t sql_mode = 0) {
   const Statement statement = Statement::parse(sql, "db", {.sql_mode = sql_mode});
-  const std::vector<std::string> kinds = {"other",      "create",      "create_if_missing", "alter",    "refill",
-                                          "drop_index", "drop",        "drop_database",     "truncate", "write",
-                                          "savepoint",  "rollback_to", "xa_commit"};
+  const std::vector<std::string> kinds = {"other", "create", "alter", "rename", "drop", "create_database", "alter_database",
+                                          "drop_database", "truncate", "write", "savepoint", "rollback_to", "xa_commit"};
   std::string text = kinds.at(static_cast<std::size_t>(statement.kind));
   for (const TableName& table : statement.tables) text += " " + table.text();
   for (const std::string& name : statement.names) text += " [" + name + "]";
+  const ddl::Changes& changes = statement.changes;
+  if (changes.new_name) text += " to " + changes.new_name->text();
+  if (changes.partner_role != ddl::Changes::Role::none) text += " with " + changes.partner.text();
+  if (statement.kind == Statement::Kind::alter && changes.may_reshape()) text += ", reshapes";
+  if (!changes.moves_rows.empty() || statement.ignores) text += ", moves rows";
+  if (!changes.not_understood.empty()) text += ", not " + changes.not_understood;
   return text;
 }
 
@@ -121,34 +126,39 @@ TEST_CASE("a GTID set agrees with a plain set of numbers", "[parsers]") {
 
 TEST_CASE("a statement is known by what it does to which tables", "[parsers]") {
   const auto [sql, wanted] = GENERATE(table<std::string, std::string>({
-      {"create table if not exists x.`a``b` (id int)", "create_if_missing x.a`b"},
+      {"create table if not exists x.`a``b` (id int)", "create x.a`b"},
       {"CREATE OR REPLACE TABLE t (s ENUM('SELECT'))", "create db.t"},
-      {"CREATE TABLE t AS (SELECT 1)", "refill db.t"},
+      {"CREATE TABLE t (LIKE x.u)", "create db.t x.u"},
+      {"CREATE TABLE t (SELECT 1)", "create db.t, moves rows, not a query that was logged as a statement"},
+      {"CREATE TABLE t (a INT) PARTITION BY HASH (a) SELECT 1 a",
+       "create db.t, moves rows, not a query that was logged as a statement"},
+      {"CREATE TABLE t (a INT SPARKLING, b INT)", "create db.t, not \"SPARKLING\""},
+      {"CREATE TABLE t (a INT 'secret')", "create db.t, not a value where none is expected"},
       {"CREATE TEMPORARY TABLE t (id INT)", "other"},
-      {"CREATE UNIQUE INDEX i USING BTREE ON t (a)", "alter db.t"},
-      {"CREATE OR REPLACE DATABASE d", "drop_database [d]"},
-      {"-- why\n# more\nALTER /*!50000 ONLINE */ /* 99999 IGNORE */ TABLE t ADD KEY (a), LOCK=NONE", "drop_index db.t"},
-      {"ALTER IGNORE TABLE t ADD KEY (a)", "alter db.t"},
-      {"ALTER TABLE t ADD CONSTRAINT c UNIQUE (a)", "alter db.t"},
-      {"ALTER TABLE t ADD `key` INT", "alter db.t"},
-      {"ALTER TABLE t COMMENT 'it\\'s' ENGINE = BLACKHOLE", "alter db.t"},
-      {"ALTER TABLE t COMMENT '' DEFAULT CHARSET latin1, CONVERT TO CHARSET latin1", "alter db.t"},
-      {"ALTER TABLE t DROP INDEX `PRIMARY`, DROP FOREIGN KEY f", "drop_index db.t [PRIMARY]"},
-      {"ALTER TABLE t ADD PARTITION (PARTITION p VALUES LESS THAN (9))", "drop_index db.t"},
-      {"ALTER TABLE t DROP PARTITION p", "alter db.t"},
-      {"ALTER TABLE t TRUNCATE PARTITION ALL", "alter db.t"},
-      {"ALTER TABLE t EXCHANGE PARTITION p WITH TABLE x.u", "refill db.t x.u"},
-      {"ALTER TABLE t ADD KEY (a), RENAME TO x.u", "refill db.t x.u"},
-      {"SET STATEMENT max_statement_time = 9 FOR ALTER TABLE t NOWAIT DROP a", "alter db.t"},
-      {"RENAME TABLES a WAIT 5 TO b, x.c TO a", "refill db.a db.b x.c db.a"},
-      {"ALTER TABLE t REORGANIZE PARTITION p INTO (PARTITION p VALUES IN (1))", "alter db.t"},
-      {"ALTER TABLE t REORGANIZE PARTITION p, q INTO (PARTITION p VALUES LESS THAN (9))", "drop_index db.t"},
-      {"ALTER TABLE t IMPORT TABLESPACE", "refill db.t"},
+      {"CREATE UNIQUE INDEX i USING BTREE ON t (a)", "alter db.t, reshapes"},
+      {"CREATE OR REPLACE DATABASE d", "create_database [d]"},
+      {"ALTER SCHEMA CHARSET latin1", "alter_database [db]"},
+      {"-- why\n# more\nALTER /*!50000 ONLINE */ /* 99999 IGNORE */ TABLE t ADD KEY (a), LOCK=NONE", "alter db.t"},
+      {"ALTER IGNORE TABLE t ADD KEY (a)", "alter db.t, moves rows"},
+      {"ALTER TABLE t ADD CONSTRAINT c UNIQUE (a)", "alter db.t, reshapes"},
+      {"ALTER TABLE t ADD `key` INT", "alter db.t, reshapes"},
+      {"ALTER TABLE t ADD PARTITION (PARTITION p VALUES LESS THAN (9))", "alter db.t"},
+      {"ALTER TABLE t DROP PARTITION p, q", "alter db.t, moves rows"},
+      {"ALTER TABLE t TRUNCATE PARTITION ALL", "alter db.t, moves rows"},
+      {"ALTER TABLE t EXCHANGE PARTITION p WITH TABLE x.u", "alter db.t with x.u, moves rows"},
+      {"ALTER TABLE t CONVERT TABLE u TO PARTITION p VALUES IN (1)", "alter db.t with db.u, reshapes, moves rows"},
+      {"ALTER TABLE t ADD KEY (a), RENAME TO x.u", "alter db.t to x.u, reshapes"},
+      {"ALTER TABLE t SPARKLE (a, b), RENAME u", "alter db.t to db.u, reshapes, not \"SPARKLE\""},
+      {"SET STATEMENT max_statement_time = 9 FOR ALTER TABLE t NOWAIT DROP a", "alter db.t, reshapes"},
+      {"RENAME TABLES a WAIT 5 TO b, x.1 TO a", "rename db.a db.b x.1 db.a"},
+      {"ALTER TABLE t REORGANIZE PARTITION p INTO (PARTITION p VALUES IN (1))", "alter db.t, moves rows"},
+      {"ALTER TABLE t REORGANIZE PARTITION p, q INTO (PARTITION p VALUES LESS THAN (9))", "alter db.t"},
+      {"ALTER TABLE t IMPORT TABLESPACE", "alter db.t, moves rows"},
       {"ANALYZE FORMAT=JSON UPDATE t SET a = 1", "write db.t"},
       {"ANALYZE TABLE t UPDATE HISTOGRAM ON a", "other"},
       {"REPAIR TABLE t", "write db.TABLE db.t"},
       {"/*M! SELECT */ TRUNCATE t", "truncate db.t"},
-      {"ALTER TABLE t COMMENT 'x', DEFAULT CHARACTER SET latin1", "drop_index db.t"},
+      {"ALTER TABLE t COMMENT 'x', DEFAULT CHARACTER SET latin1", "alter db.t"},
       {"RENAME USER a TO b", "other"},
       {"DROP TABLE IF EXISTS `a`,x . b /* generated by server */", "drop db.a x.b"},
       {"DROP /*!40005 TEMPORARY */ TABLE IF EXISTS `t`", "other"},
@@ -161,7 +171,7 @@ TEST_CASE("a statement is known by what it does to which tables", "[parsers]") {
       {"SELECT `db`.`f`(1)", "write"},
       {"ROLLBACK TO `Sp`", "rollback_to [Sp]"},
       {"SET PASSWORD FOR u = 'x'", "other"},
-      {"ALTER TABLE `unterminated", "drop_index db.unterminated"},
+      {"ALTER TABLE `unterminated", "alter db.unterminated"},
       {"", "other"},
   }));
   CAPTURE(sql);
@@ -171,8 +181,8 @@ TEST_CASE("a statement is known by what it does to which tables", "[parsers]") {
 TEST_CASE("quotes and backslashes follow the session's sql_mode", "[parsers]") {
   CHECK(summary(R"(TRUNCATE "a""b")", 4) == R"(truncate db.a"b)");
   const std::string sql = R"(ALTER TABLE t COMMENT 'x\', DROP a, COMMENT '')";
-  CHECK(summary(sql, 1U << 20U) == "alter db.t");
-  CHECK(summary(sql) == "drop_index db.t");
+  CHECK(summary(sql, 1U << 20U) == "alter db.t, reshapes");
+  CHECK(summary(sql) == "alter db.t");
 }
 
 TEST_CASE("an event that is not understood stops the reader, unless it may be ignored", "[parsers]") {
