@@ -160,8 +160,11 @@ void TableLedger::unlogged_change(const TableName& name, const std::string& reas
   if (capture_.on_unlogged_change == UnloggedPolicy::stop) stop(name, reason);
   cause.batch.add_notice(Op::drift, shown(state), cause.origin, {.text = reason});
   if (std::exchange(state.drift, reason) == reason) return;
-  log::warn("pipeline \"{}\": {} has drifted: {}\n  to read it again: {}", capture_.pipeline, name.text(), reason,
-            capture_.command("snapshot", shell_word(TablePattern::exactly(name))));
+  // Files are read without a config, and cannot be asked for a table.
+  const std::string remedy =
+      "\n  to read it again: " + capture_.command("snapshot", shell_word(TablePattern::exactly(name)));
+  log::warn(R"(pipeline "{}": {} has drifted: {}{})", capture_.pipeline, name.text(), reason,
+            capture_.config.empty() ? "" : remedy);
   states_.put(std::move(state));
 }
 

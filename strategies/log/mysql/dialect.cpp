@@ -15,6 +15,16 @@ Dialect::Dialect(Session& session, Catalog& catalog)
   if (!is_mariadb()) spelling_.json.marks_whole_doubles = session.value("SELECT CAST('2.0' AS JSON)") == "2.0";
 }
 
+Dialect::Dialect(Session& session, Catalog& catalog, const FormatDescription& format) : Dialect(format) {
+  session_ = &session;
+  catalog_ = &catalog;
+  spelling_.charsets = Charsets(Charsets::ask(session));
+  spelling_.find_label = [ask = Labels::ask(session)](const TableName& table, const Column& column,
+                                                      std::size_t member) {
+    return (contains(column.type, "(") ? ask : Labels::as_listed())(table, column, member);
+  };
+}
+
 Dialect::Dialect(const FormatDescription& format)
     : flavor_{.is_mariadb = format.is_mariadb, .version = format.version},
       spelling_{.charsets = Charsets(system_mapper()), .find_label = Labels::as_listed()} {
@@ -46,7 +56,7 @@ const std::string& Dialect::collation(unsigned number) {
   if (const auto known = collations_.find(number); known != collations_.end()) return known->second;
   std::string name = flavor_.spelled(plain_collation(charset_of_collation(number)));
   if (session_ != nullptr) {
-    const bool has_full_names = is_mariadb() && flavor_.version >= 101001;
+    const bool has_full_names = session_->is_mariadb() && session_->version() >= 101001;
     const Result found = session_->query(
         fmt::format("SELECT {} WHERE id = {}",
                     has_full_names ? "full_collation_name FROM information_schema.collation_character_set_applicability"

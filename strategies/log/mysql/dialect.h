@@ -18,6 +18,8 @@ class Dialect {
  public:
   // Asks the server, so both must outlive it.
   Dialect(Session& session, Catalog& catalog);
+  // The same for files, which another server may have written.
+  Dialect(Session& session, Catalog& catalog, const FormatDescription& format);
   // Without a server, names are taken as they are written and text is converted by the C library.
   explicit Dialect(const FormatDescription& format);
 

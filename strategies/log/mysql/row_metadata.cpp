@@ -201,6 +201,15 @@ bool RowMetadata::spell_out_labels(Definition& table) const {
   return changed;
 }
 
+std::optional<std::string> RowMetadata::charset_of_column(const Column& column, std::size_t number) const {
+  if (gives_charset(number)) return std::string(charset_of(columns_[number].collation));
+  const WireColumn& wire = wire_[number];
+  const unsigned length = ColumnType::parse(column.type).length;
+  if ((wire.type != WireType::varchar && wire.type != WireType::fixed_string) || length == 0) return std::nullopt;
+  if (wire.size == length) return "latin1";
+  return wire.size == 3 * length ? dialect_.flavor().spelled("utf8") : "utf8mb4";
+}
+
 Column RowMetadata::column(std::size_t number) const {
   const Facts& facts = columns_[number];
   const WireColumn& wire = wire_[number];

@@ -28,6 +28,10 @@ class RowMetadata {
   // Puts its labels in the place of those that the catalog could not show. False if there are none such.
   bool spell_out_labels(Definition& table) const;
 
+  // The character set of a text column, if it is given or the column's length in bytes tells it.
+  [[nodiscard]] std::optional<std::string> charset_of_column(const Column& column, std::size_t number) const;
+  [[nodiscard]] bool gives_charset(std::size_t number) const { return !columns_.at(number).collation.empty(); }
+
   // The table as far as it tells. Columns without a name are @1, @2 and so on.
   [[nodiscard]] Definition definition(const TableName& name) const;
 

@@ -26,10 +26,16 @@ ddl::Outcome copied(Definition table, const TableName& name) {
 
 }  // namespace
 
-bool SchemaHistory::has(const TableName& name) const { return notes_.find(table_note(name)) != nullptr; }
+// A script may define a table without saying in which database.
+Notes::Entry SchemaHistory::note_of(const TableName& name) const {
+  const Notes::Entry own = notes_.find(table_note(name));
+  return own ? own : notes_.find(table_note({.table = name.table}));
+}
+
+bool SchemaHistory::has(const TableName& name) const { return note_of(name) != nullptr; }
 
 std::optional<Definition> SchemaHistory::find(const TableName& name) const {
-  const Notes::Entry note = notes_.find(table_note(name));
+  const Notes::Entry note = note_of(name);
   return note && !note->text.empty() ? std::optional(ddl::decode(name, note->text)) : std::nullopt;
 }
 
@@ -50,7 +56,10 @@ void SchemaHistory::put_unknown(const TableName& name) {
   }
 }
 
-void SchemaHistory::erase(const TableName& name) { notes_.erase(table_note(name)); }
+void SchemaHistory::erase(const TableName& name) {
+  notes_.erase(table_note(name));
+  if (has(name)) put_unknown(name);
+}
 
 bool SchemaHistory::knows_all_of(const std::string& db) const { return notes_.find(whole_note(db)) != nullptr; }
 
@@ -60,7 +69,8 @@ void SchemaHistory::know_all_of(const std::string& db) {
 
 std::string SchemaHistory::database_collation(const std::string& db) const {
   const Notes::Entry note = notes_.find(database_note(db));
-  return note ? note->text : "";
+  if (note && !note->text.empty()) return note->text;
+  return std::string(assumes_defaults_ ? assumed_collation : "");
 }
 
 void SchemaHistory::put_database(const std::string& db, std::string collation) {

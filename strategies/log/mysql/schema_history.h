@@ -34,6 +34,9 @@ class SchemaHistory {
     std::string moves_rows;  // Why it may have rows that no row event has told of, or lack some.
   };
 
+  // In the place of a database's default that is not known, with assume_defaults().
+  static constexpr std::string_view assumed_collation = "utf8mb4_assumed";
+
   // `filter` must outlive it.
   SchemaHistory(Notes notes, const TableFilter& filter) : notes_(std::move(notes)), filter_(filter) {}
 
@@ -49,6 +52,8 @@ class SchemaHistory {
   // Empty if it is not known.
   [[nodiscard]] std::string database_collation(const std::string& db) const;
   void put_database(const std::string& db, std::string collation);
+  // For files: a table whose database's default is not known is defined all the same.
+  void assume_defaults() { assumes_defaults_ = true; }
   // It has every table of the database that the account can see.
   [[nodiscard]] bool knows_all_of(const std::string& db) const;
   void know_all_of(const std::string& db);
@@ -66,10 +71,12 @@ class SchemaHistory {
   [[nodiscard]] Effect drop(const TableName& name);
   void change_database(const Statement& statement, const ddl::Context& context);
   [[nodiscard]] Effect kept(Effect effect);
+  [[nodiscard]] Notes::Entry note_of(const TableName& name) const;
   [[nodiscard]] bool has_room_for(const std::string& db) const;
 
   Notes notes_;
   const TableFilter& filter_;
+  bool assumes_defaults_ = false;
 };
 
 }  // namespace tailrace::mysql

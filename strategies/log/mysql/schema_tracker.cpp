@@ -42,7 +42,9 @@ SchemaTracker::SchemaTracker(const Capture& capture, Dialect& dialect, std::uniq
       ledger_(ledger),
       history_(std::move(history), capture.tables),
       lookout_(std::move(lookout)),
-      finder_({capture, dialect_, ledger, history_, lookout_.get(), true}) {}
+      finder_({capture, dialect_, ledger, history_, lookout_.get(), true}) {
+  history_.assume_defaults();
+}
 
 void SchemaTracker::start(const Cause& cause) {
   for (const TableStates states = ledger_.states(); const TableStates::Entry& state : states.entries()) {

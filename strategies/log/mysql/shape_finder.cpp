@@ -6,6 +6,7 @@
 
 #include "core/log.h"
 #include "core/text.h"
+#include "strategies/log/mysql/character_sets.h"
 
 namespace tailrace::mysql {
 namespace {
@@ -143,11 +144,42 @@ std::optional<Definition> ShapeFinder::search_for(const TableName& name, const R
   return metadata.definition(name);
 }
 
+// A file can create a table in a database that is older than the file.
+void ShapeFinder::settle_assumptions(const TableName& name, const RowMetadata& metadata,
+                                     const TableLedger::Cause& cause) {
+  std::optional<Definition> table = parts_.history.find(name);
+  if (!table || table->columns.size() > metadata.wire().size()) return;
+  std::vector<Column*> assumed;
+  std::string charset = "utf8mb4";
+  bool is_certain = false;
+  for (std::size_t i = 0; i < table->columns.size(); ++i) {
+    Column& column = table->columns[i].column;
+    if (column.collation != SchemaHistory::assumed_collation) continue;
+    assumed.push_back(&column);
+    charset = metadata.charset_of_column(column, i).value_or(charset);
+    is_certain |= metadata.gives_charset(i);
+  }
+  if (assumed.empty()) return;
+  if (!is_certain) {
+    log::warn(
+        "{}: its database's default character set is not known, and is taken to be {}\n"
+        "  to be sure: give --schema the database's definition",
+        name.text(), charset);
+  }
+  for (Column* column : assumed) {
+    column->charset = charset;
+    column->collation = plain_collation(charset);
+  }
+  if (table->collation == SchemaHistory::assumed_collation) table->collation = plain_collation(charset);
+  if (agrees(table->shape(), metadata)) adopt(*table, cause);
+}
+
 void ShapeFinder::meet(const TableName& name, const TableMapEvent& map, const TableLedger::Cause& cause) {
   TableLedger& ledger = parts_.ledger;
+  const RowMetadata metadata(map, parts_.dialect);
+  if (parts_.reads_files) settle_assumptions(name, metadata, cause);
   const TableStates::Entry state = ledger.find(name);
   if (state && state->phase == Phase::invalid) return;
-  const RowMetadata metadata(map, parts_.dialect);
   const bool had_shape = state && state->shape;
   if (had_shape && agrees(*state->shape, metadata)) {
     std::optional<Definition> table = metadata.is_full() ? parts_.history.find(name) : std::nullopt;

@@ -44,6 +44,7 @@ class ShapeFinder {
   void compare_with_catalog(std::span<const TableName> names, const TableLedger::Cause& cause);
   [[nodiscard]] bool agrees(const Table& shape, const RowMetadata& metadata) const;
   [[nodiscard]] std::optional<Definition> search_for(const TableName& name, const RowMetadata& metadata) const;
+  void settle_assumptions(const TableName& name, const RowMetadata& metadata, const TableLedger::Cause& cause);
   void keep_exact_labels(Definition& table) const;
   void adopt(const Definition& table, const TableLedger::Cause& cause);
 

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "core/text.h"
+#include "strategies/log/mysql/character_sets.h"
 #include "strategies/log/mysql/ddl/column_types.h"
 #include "strategies/log/mysql/ddl/fill.h"
 #include "strategies/log/mysql/ddl/indexes.h"
@@ -79,7 +80,13 @@ class Alteration {
 
   void set_options(std::string_view database_collation) {
     if (changes_.conversion) {
-      table_.collation = converted_to_ = context_.collation(*changes_.conversion, database_collation);
+      Encoding target = *changes_.conversion;
+      // MariaDB takes only the character set from the database.
+      if (context_.flavor.is_mariadb && target.charset == Encoding::inherited)
+        target.charset = charset_of(database_collation);
+      table_.collation = converted_to_ = context_.collation(target, database_collation);
+      if (!changes_.encoding.empty() && context_.collation(changes_.encoding, converted_to_) != converted_to_)
+        throw CannotFollow("a conversion and another default character set");
       if (converted_to_.empty()) throw CannotFollow("a default character set that is not known");
     }
     if (!changes_.encoding.empty()) {
@@ -118,7 +125,11 @@ class Alteration {
   // MariaDB judges a condition by the table as it was, and by the columns that the statement has declared before.
   [[nodiscard]] bool is_moot(const ColumnChange& change) const {
     if (!change.conditional) return false;
-    if (!is_ascii(change.name) && before_.find(change.name) == nullptr)
+    const auto may_be_it = [&](const ColumnDefinition& other) {
+      return !is_ascii(other.column.name) && other.column.name.size() == change.name.size();
+    };
+    if (!is_ascii(change.name) && before_.find(change.name) == nullptr &&
+        std::ranges::any_of(before_.columns, may_be_it))
       throw CannotFollow("a condition on a name that may differ in case");
     if (change.action != Action::add) return before_.find(change.name) == nullptr;
     return before_.find(change.name) != nullptr ||

@@ -158,6 +158,13 @@ Column converted(Column column, const std::string& collation) {
   const std::string_view charset = charset_of(collation);
   const bool is_binary = charset == "binary";
   const std::string word(word_of(column.type));
+  // The servers keep the bytes of labels, and read them in the new character set.
+  const auto is_wide = [](std::string_view name) {
+    return name == "ucs2" || name.starts_with("utf16") || name == "utf32";
+  };
+  const bool reads_alike = charset == column.charset || (column.charset.starts_with("utf8") && charset == "utf8mb4") ||
+                           (is_ascii(column.type) && !is_wide(charset) && !is_wide(column.charset));
+  if ((word == "enum" || word == "set") && !reads_alike) throw CannotFollow("a conversion of labels");
   const std::uint64_t bytes = capacity(column) / character_width(column.charset) * character_width(charset);
   if (is_large_object(column)) {
     column.type.replace(0, word.size(), object_type(bytes, is_binary));

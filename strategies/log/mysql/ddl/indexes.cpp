@@ -51,6 +51,7 @@ void follow_columns(Definition& table, const std::map<std::string, std::string>&
       parts.push_back(std::move(part));
     }
     index.parts = std::move(parts);
+    index.hashed = false;  // MariaDB decides anew, and forgets a USING HASH.
   }
   std::erase_if(table.indexes, [](const IndexDefinition& index) { return index.parts.empty(); });
 }

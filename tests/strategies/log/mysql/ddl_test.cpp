@@ -2,6 +2,7 @@
 
 #include <catch2/catch.hpp>
 
+#include <csignal>
 #include <tuple>
 
 #include "core/text.h"
@@ -43,28 +44,134 @@ TEST_CASE("a ddl event describes a table before its first row", "[ddl]") {
   });
 }
 
-TEST_CASE("DDL that cannot be followed stops the pipeline after the rows before it", "[ddl]") {
-  const std::string ddl = GENERATE("ALTER TABLE t MODIFY a INT AFTER b", "ALTER TABLE t MODIFY a INT UNSIGNED",
-                                   "ALTER TABLE t DROP PRIMARY KEY",
-                                   "USE mysql; /* x */ ALTER /*!50000 TABLE */ {db}.`t` ADD INDEX (a), CHANGE b c INT",
-                                   "CREATE TABLE {other}.u LIKE t; RENAME TABLE t TO {other}.old, {other}.u TO t");
-  on_servers(resuming_kinds(), [&](Server& server) {
-    Trial trial(server, "on_unlogged_change = 'reread'");
+TEST_CASE("a ddl event tells of renamed and added columns, and rows keep the shape of their moment", "[ddl]") {
+  on_servers(all_kinds(), [](Server& server) {
+    Trial trial(server, "on_unlogged_change = 'stop'");
     trial.sql(create_t);
     trial.once();
     std::ignore = trial.new_events();
-    trial.sql("INSERT INTO t VALUES (2, -3, 4); UPDATE t SET a = 3 WHERE id = 2");
-    trial.sql(fmt::format(fmt::runtime(ddl), fmt::arg("db", trial.db()), fmt::arg("other", server.create_database())));
-    trial.sql("INSERT INTO t VALUES (3, 5, 6)");
-    CHECK_THAT(trial.once(3).err, Contains("cannot follow") && Contains("tailrace snapshot"));
-    trial.once(3);
-    const Events before = trial.new_events();
-    REQUIRE(ops_of(before) == "c u");
-    CHECK(before[0].after == R"({"id":2,"a":-3,"b":4})");
+    trial.sql(fmt::format(
+        R"(INSERT INTO t VALUES (2, -3, 4); ALTER TABLE t MODIFY a BIGINT AFTER b; INSERT INTO t VALUES (3, 5, 6);
+      USE mysql; /* x */ ALTER /*!50000 TABLE */ {}.`t` ADD INDEX (a), CHANGE b c INT, ADD e ENUM('🌊', 'é') NOT NULL,
+        ADD d DECIMAL(5,2) DEFAULT 1.5 FIRST, ADD born TIMESTAMP(3) NULL DEFAULT NOW(3), ADD local DATETIME DEFAULT NOW())",
+        trial.db()));
+    trial.once();
+    // The labels come from the stored history, since no row shows them any more.
+    trial.sql(
+        "UPDATE t SET c = 9 WHERE id = 1; UPDATE t SET e = 'é'; ALTER TABLE t DROP PRIMARY KEY; DELETE FROM t WHERE id "
+        "= 2");
+    trial.once();
+    const Events events = trial.new_events();
+    REQUIRE(ops_of(events) == "c ddl c ddl u u u u ddl d");
+    CHECK(events[0].after + events[2].after == R"({"id":2,"a":-3,"b":4}{"id":3,"b":5,"a":6})");
+    CHECK(json_at(events[3].line, "/schema/columns/0/fill") == R"("1.50")");
+    CHECK(json_at(events[3].line, "/schema/columns/2/renamed_from") == R"("b")");
+    CHECK(json_at(events[8].line, "/schema/key") == "[]");
+    trial.require_replay();
+  });
+}
 
+TEST_CASE("each step of a RENAME is an event, and tables keep their rows", "[ddl]") {
+  on_servers(resuming_kinds(), [](Server& server) {
+    Trial trial(server, "on_unlogged_change = 'stop'");
+    trial.sql(std::string(create_t) + "CREATE TABLE u (name CHAR(3)); INSERT INTO u VALUES ('old')");
+    trial.once();
+    std::ignore = trial.new_events();
+    trial.sql(
+        fmt::format("RENAME TABLE t TO spare, u TO t, spare TO u; INSERT INTO t VALUES ('new');"
+                    "ALTER TABLE u ADD c INT, RENAME v; DELETE FROM v; RENAME TABLE v TO {}.v",
+                    server.create_database()));
+    trial.once();
+    const Events events = trial.new_events();
+    REQUIRE(ops_of(events) == "ddl ddl ddl c ddl ddl d ddl");
+    CHECK(json_at(events[1].line, "/schema/renamed_from") == fmt::format(R"({{"db":"{}","table":"u"}})", trial.db()));
+    CHECK(json_at(events[7].line, "/schema") == "null");
+    trial.require_replay();
+  });
+}
+
+TEST_CASE("an online schema change is an ordinary one when only the original is captured", "[ddl]") {
+  on_servers(resuming_kinds(), [](Server& server) {
+    Trial trial(server, "tables = ['t']");
+    trial.sql(create_t);
+    trial.once();
+    std::ignore = trial.new_events();
+    trial.sql(
+        "CREATE TABLE _t_gho LIKE t; ALTER TABLE _t_gho ADD c INT NOT NULL DEFAULT 7 AFTER id, CHANGE a aa BIGINT;");
+    trial.once();
+    trial.sql(R"(INSERT INTO _t_gho (id, aa, b) SELECT * FROM t; CREATE TABLE _t_del (id INT); DROP TABLE _t_del;
+      RENAME /* gh-ost */ TABLE t TO _t_del, _t_gho TO t; DROP TABLE _t_del; UPDATE t SET aa = 5000000000;
+      CREATE TABLE __t_new (id INT PRIMARY KEY, c INT NOT NULL, aa BIGINT, b INT); ALTER TABLE __t_new DROP b;
+      INSERT INTO __t_new SELECT id, c, aa FROM t; RENAME TABLE t TO _t_old, __t_new TO t; DROP TABLE _t_old)");
+    trial.once();
+    const Events events = trial.new_events();
+    REQUIRE(ops_of(events) == "ddl u ddl");
+    CHECK(events[1].before == R"({"id":1,"c":7,"aa":1,"b":2})");
+    trial.require_replay();
+
+    // The copy may have dropped rows; and a table of any other name is not known to be a copy.
+    trial.sql(R"(CREATE TABLE _t_new LIKE t; ALTER TABLE _t_new ADD UNIQUE (c); RENAME TABLE t TO _t_old, _t_new TO t;
+      CREATE TABLE staged LIKE t; RENAME TABLE t TO retired, staged TO t)");
+    trial.once();
+    CHECK(ops_of(trial.new_events()) == "drift ddl ddl drift");
+  });
+}
+
+TEST_CASE("DDL that cannot be followed affects its table alone", "[ddl]") {
+  on_servers({"mariadb"}, [](Server& server) {
+    Trial trial(server);
+    trial.sql(std::string(create_t) + "CREATE TABLE u (id INT PRIMARY KEY)");
+    trial.once();
+    std::ignore = trial.new_events();
+    trial.sql(
+        R"(SET sql_mode = ORACLE; ALTER TABLE t ADD c NUMBER(3); SET sql_mode = DEFAULT; INSERT INTO t VALUES (2, 2, 2, 2);
+      INSERT INTO u VALUES (1); ALTER TABLE t DROP a; INSERT INTO t VALUES (3, 3, 3))");
+    CHECK_THAT(trial.once().err, Contains("cannot follow ALTER TABLE"));
+    const Events events = trial.new_events();
+    REQUIRE(ops_of(events) == "drift c ddl drift c");
+    CHECK(events[1].table + events[4].after == R"(u{"id":3,"b":3,"c":"3"})");
     trial.expect(0, "snapshot", {"t"});
     trial.once();
-    trial.sql("INSERT INTO t VALUES (4, 7, 8)");
+    trial.require_replay();
+  });
+}
+
+TEST_CASE("a table is known before it is captured, wherever it is", "[ddl]") {
+  on_servers({"mariadb", "mysql57"}, [](Server& server) {
+    Trial trial(server, "tables = ['new_*']");
+    trial.sql("CREATE TABLE new_0 (id INT); CREATE TABLE model (id INT PRIMARY KEY, u INT UNSIGNED)");
+    trial.once();
+    std::ignore = trial.new_events();
+    trial.sql(
+        fmt::format(R"(CREATE TABLE new_1 LIKE model; INSERT INTO new_1 VALUES (1, 4000000000); DROP TABLE new_1, model;
+      CREATE DATABASE {0}_x CHARSET latin1; CREATE TABLE {0}_x.far (s CHAR(1)); RENAME TABLE {0}_x.far TO new_2;
+      INSERT INTO new_2 VALUES ('é'); DROP TABLE new_2; DROP DATABASE {0}_x)",
+                    trial.db()));
+    trial.once();
+    const Events events = trial.new_events();
+    CHECK(ops_of(events) == "ddl c ddl ddl drift c ddl");
+    CHECK(afters_of(events, "c") == Words{R"({"id":1,"u":4000000000})", R"({"s":"é"})"});
+    // Nothing stays of what is gone.
+    const std::string notes =
+        harness::output_of({"sqlite3", trial.path("state/tailrace.db"), "SELECT name FROM _tailrace_position_notes"});
+    CHECK_THAT(notes, Contains("new_0") && !Contains("model") && !Contains("new_2") && !Contains(trial.db() + "_x"));
+  });
+}
+
+TEST_CASE("an ALTER is passed at any moment of a snapshot", "[ddl]") {
+  on_servers(resuming_kinds(), [](Server& server) {
+    Trial trial(server, "on_unlogged_change = 'stop'");
+    trial.create_counters(20'000);
+    const std::unique_ptr<Process> run = trial.start();
+    {
+      const Writers writers(server, trial.db(), 1, Writers::bumping(20'000));
+      for (int i = 0; i < 6; ++i) {
+        trial.sql(fmt::format("ALTER TABLE counters ADD c{0} INT DEFAULT {0} FIRST", i));
+        writers.await_writes(3);
+      }
+    }
+    trial.await(*run, "snapshot_end");
+    REQUIRE(run->stop(SIGTERM).code == 0);
     trial.once();
     trial.require_replay();
   });
@@ -106,7 +213,7 @@ TEST_CASE("CREATE, TRUNCATE and DROP are followed", "[ddl]") {
         "CREATE TABLE later (id INT PRIMARY KEY); ALTER TABLE later ADD v INT; INSERT INTO later VALUES (1, 2)");
     trial.once();
     const Events events = trial.new_events();
-    REQUIRE(ops_of(events) == "ddl c t c ddl c");
+    REQUIRE(ops_of(events) == "ddl c t c ddl ddl c");
     CHECK_THAT(json_at(events[0].line, "/sql"), Contains("CREATE TABLE u"));
     CHECK(json_at(events[2].line, "/reason") == R"("truncate")");
     trial.require_replay();
@@ -129,20 +236,56 @@ TEST_CASE("rows from before an ALTER are never decoded with the table as it is a
     trial.sql("CREATE TABLE t (id INT PRIMARY KEY, a INT, b INT)");
     trial.settings += fmt::format("start = '{}'", server.log_end());
     trial.sql("INSERT INTO t VALUES (1, 1, 2); ALTER TABLE t MODIFY a INT AFTER b");
-    CHECK_THAT(trial.once(3).err, Contains("columns are not known"));
-    CHECK(trial.events().empty());
+    CHECK_THAT(trial.once().err, Contains("columns at this point of the log are not known"));
+    CHECK(ops_of(trial.events()) == "drift ddl");
   });
 }
 
-TEST_CASE("the remedy gets past a table that was filled at its birth and changed since", "[ddl]") {
-  const std::string later = GENERATE("ALTER TABLE born ADD PRIMARY KEY (id)", "DROP TABLE born");
+TEST_CASE("full row metadata gives the shape where nothing else does, and shows up DDL that bypassed the log",
+          "[ddl]") {
+  on_servers({"mariadb", "mysql80", "mysql84", "mysql9"}, [](Server& server) {
+    Trial trial(server, "snapshot = 'never'\n");
+    trial.sql(
+        R"(CREATE TABLE t (y YEAR, d DECIMAL(4,1) UNSIGNED, id INT, u INT UNSIGNED, g POINT, s VARCHAR(9) CHARSET latin1,
+      e ENUM('a', 'é') CHARSET latin1, m SET('x', '🌊'), b BLOB, x TEXT, j JSON, PRIMARY KEY (id, s(2))))");
+    trial.settings += fmt::format("start = '{}'", server.log_end());
+    const std::string insert =
+        "INSERT INTO t VALUES (2026, 1.5, -1, 4000000000, NULL, 'ü', 'é', 'x,🌊', 'b', '🌊', NULL);";
+    trial.sql("SET GLOBAL binlog_row_metadata = FULL;" + insert + R"(ALTER TABLE t DROP g; SET sql_log_bin = 0;
+      ALTER TABLE t RENAME COLUMN u TO v; SET sql_log_bin = 1; DELETE FROM t; DROP TABLE t; SET GLOBAL binlog_row_metadata = DEFAULT)");
+    trial.once();
+    const Events events = trial.events();
+    REQUIRE(ops_of(events) == "ddl c ddl ddl drift d ddl");
+    CHECK(
+        events[1].key + events[1].after ==
+        R"({"id":-1,"s":"ü"}{"y":2026,"d":"1.5","id":-1,"u":4000000000,"g":null,"s":"ü","e":"é","m":"x,🌊","b":"Yg==","x":"🌊","j":null})");
+    CHECK(json_at(events[5].before, "/v") == "4000000000");
+  });
+}
+
+TEST_CASE("a table that is filled at its birth and changed since is followed", "[ddl]") {
   on_servers({"mariadb", "mysql84"}, [&](Server& server) {
-    Trial trial(server);
+    Trial trial(server, "on_unlogged_change = 'stop'");
     trial.sql(create_t);
     trial.once();
-    trial.sql("CREATE TABLE born AS SELECT * FROM t;" + later);
-    CHECK_THAT(trial.once(3).err, Contains(trial.db() + ".born"));
-    trial.expect(0, "snapshot", {trial.db() + ".born"});
+    trial.sql(
+        "CREATE TABLE born AS SELECT *, 'é' AS s FROM t; ALTER TABLE born ADD PRIMARY KEY (id);"
+        "CREATE TABLE brief AS SELECT * FROM t; DROP TABLE brief");
+    trial.once();
+    CHECK(afters_of(trial.events(), "c").size() == 2);
+    trial.require_replay();
+  });
+}
+
+TEST_CASE("an ALTER of a temporary table is not taken for one of the table that it hides", "[ddl]") {
+  on_servers({"mariadb", "mysql57"}, [&](Server& server) {
+    Trial trial(server, "on_unlogged_change = 'reread'");
+    trial.sql(create_t);
+    trial.once();
+    trial.sql(
+        "SET binlog_format = STATEMENT; CREATE TEMPORARY TABLE t (id INT, a INT, b INT);"
+        "ALTER TABLE t CHANGE a z INT; DROP TEMPORARY TABLE t");
+    trial.sql("INSERT INTO t VALUES (2, 3, 4)");
     trial.once();
     trial.require_replay();
   });
@@ -175,7 +318,7 @@ TEST_CASE("a cascade that is added while capturing is named", "[ddl]") {
 
 TEST_CASE("DDL that bypassed the log and does not show in the table map is caught at the start", "[ddl]") {
   on_servers({"mariadb", "mysql57"}, [](Server& server) {
-    Trial trial(server);
+    Trial trial(server, "on_unlogged_change = 'stop'");
     trial.sql(create_t);
     trial.once();
     trial.sql(
@@ -190,7 +333,7 @@ TEST_CASE("DDL that bypassed the log and does not show in the table map is caugh
 
 TEST_CASE("DDL that bypasses the log is caught by the table map", "[ddl]") {
   on_servers({"mariadb", "mysql84"}, [](Server& server) {
-    Trial trial(server);
+    Trial trial(server, "on_unlogged_change = 'stop'");
     trial.sql(create_t);
     const std::unique_ptr<Process> run = trial.start();
     trial.await(*run, "snapshot_end");
@@ -198,7 +341,7 @@ TEST_CASE("DDL that bypasses the log is caught by the table map", "[ddl]") {
         "SET sql_log_bin = 0; ALTER TABLE t MODIFY a BIGINT; SET sql_log_bin = 1; INSERT INTO t VALUES (2, 3, 4)");
     const Exit exit = run->wait();
     CHECK(exit.code == 3);
-    CHECK_THAT(exit.err, Contains("do not have the columns"));
+    CHECK_THAT(exit.err, Contains("without a statement in the log"));
     trial.expect(0, "snapshot", {"t"});
     trial.once();
     trial.require_replay();
@@ -225,12 +368,13 @@ TEST_CASE("DDL is read in the character set and mode of its session", "[ddl]") {
 }
 
 TEST_CASE("a change without row events follows on_unlogged_change", "[ddl]") {
-  const std::string change = GENERATE("SET binlog_format = STATEMENT; UPDATE t SET a = 4242",
-                                      "SET binlog_row_image = MINIMAL; INSERT INTO t (id, a) VALUES (2, 4242)");
+  const std::string change =
+      GENERATE("SET binlog_format = STATEMENT; UPDATE t SET a = 4242", "ALTER TABLE t MODIFY a VARCHAR(9)",
+               "ALTER TABLE t ADD n INT AS (a + 1) STORED", "ALTER TABLE t TRUNCATE PARTITION ALL");
   on_servers({"mariadb", "mysql84"}, [&](Server& server) {
     const auto after_change = [&](const std::string& policy) {
       auto trial = std::make_unique<Trial>(server, "on_unlogged_change = '" + policy + "'");
-      trial->sql(create_t);
+      trial->sql(std::string(create_t) + "ALTER TABLE t PARTITION BY HASH (id) PARTITIONS 2");
       trial->once();
       std::ignore = trial->new_events();
       trial->sql(change);
@@ -252,50 +396,9 @@ TEST_CASE("a change without row events follows on_unlogged_change", "[ddl]") {
     const std::unique_ptr<Trial> stopped = after_change("stop");
     stopped->once(3);
     CHECK(stopped->new_events().empty());
-  });
-}
-
-TEST_CASE("a minimal update leaves columns absent, and a partial JSON one is a drift", "[ddl]") {
-  on_servers({"mysql84"}, [](Server& server) {
-    Trial trial(server, "snapshot = 'never'");
-    trial.sql(
-        "CREATE TABLE t (a INT, id INT PRIMARY KEY, j JSON); INSERT INTO t VALUES (1, 1, JSON_OBJECT('k', REPEAT('v', "
-        "99), 'n', 1))");
-    trial.once();
-    trial.sql(
-        "SET binlog_row_image = MINIMAL; UPDATE t SET a = NULL;"
-        "SET binlog_row_value_options = PARTIAL_JSON; UPDATE t SET j = JSON_SET(j, '$.n', 2)");
-    trial.once();
-    const Events events = trial.events();
-    REQUIRE(ops_of(events) == "ddl u drift");
-    CHECK(events[1].key + events[1].before + events[1].after == R"({"id":1}{"id":1}{"a":null})");
-  });
-}
-
-TEST_CASE("an XA transaction on a captured table stops the pipeline before its rows", "[ddl]") {
-  on_servers(resuming_kinds(), [](Server& server) {
-    Trial trial(server);
-    trial.sql(create_t);
-    trial.once();
-    trial.sql("XA START 'x'; INSERT INTO t VALUES (2, 2, 2); XA END 'x'; XA PREPARE 'x'; XA ROLLBACK 'x'");
-    CHECK_THAT(trial.once(3).err, Contains("XA"));
-    trial.require_replay();
-  });
-}
-
-TEST_CASE("a rollback that reaches rows already handed over stops the pipeline, and the file has none", "[ddl]") {
-  on_servers({"mariadb"}, [](Server& server) {
-    Trial trial(server);
-    trial.sql("CREATE TABLE t (id INT PRIMARY KEY); CREATE TABLE plain (id INT PRIMARY KEY) ENGINE MyISAM");
-    trial.once();
-    trial.sql(
-        "BEGIN; INSERT INTO t VALUES (0); SAVEPOINT s; INSERT INTO t SELECT seq FROM seq_1_to_90000;"
-        "INSERT INTO plain VALUES (1); ROLLBACK TO s; COMMIT");
-    CHECK_THAT(trial.once(3).err, Contains("takes back rows"));
-    CHECK(afters_of(trial.events(), "c").size() <= 1);
-    trial.expect(0, "snapshot", {"t"});
-    trial.once();
-    trial.require_replay();
+    stopped->expect(0, "snapshot", {"t"});
+    stopped->once();
+    stopped->require_replay();
   });
 }
 

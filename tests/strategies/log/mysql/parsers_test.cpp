@@ -25,8 +25,9 @@ GtidSet gtids(const std::string& text) { return GtidSet::parse(text).value_or(Gt
 
 std::string summary(std::string_view sql, std::uint64_t sql_mode = 0) {
   const Statement statement = Statement::parse(sql, "db", {.sql_mode = sql_mode});
-  const std::vector<std::string> kinds = {"other", "create", "alter", "rename", "drop", "create_database", "alter_database",
-                                          "drop_database", "truncate", "write", "savepoint", "rollback_to", "xa_commit"};
+  const std::vector<std::string> kinds = {"other",           "create",         "alter",         "rename",   "drop",
+                                          "create_database", "alter_database", "drop_database", "truncate", "write",
+                                          "savepoint",       "rollback_to",    "xa_commit"};
   std::string text = kinds.at(static_cast<std::size_t>(statement.kind));
   for (const TableName& table : statement.tables) text += " " + table.text();
   for (const std::string& name : statement.names) text += " [" + name + "]";

@@ -20,10 +20,18 @@ struct Family {
 
 const std::vector<Family>& families() {
   static const std::vector<std::string> signs = {" UNSIGNED", " SIGNED", " ZEROFILL"};
-  static const std::vector<std::string> encodings = {
-      " CHARSET latin1", " CHARACTER SET utf8", " CHAR SET 'utf8mb4'", " BINARY", " ASCII", " UNICODE", " CHARSET binary",
-      " COLLATE utf8mb4_unicode_ci", " CHARSET gbk COLLATE gbk_bin", " CHARSET utf16", " COMPRESSED",
-      " CHARSET utf8mb4 COLLATE uca1400_ai_ci"};
+  static const std::vector<std::string> encodings = {" CHARSET latin1",
+                                                     " CHARACTER SET utf8",
+                                                     " CHAR SET 'utf8mb4'",
+                                                     " BINARY",
+                                                     " ASCII",
+                                                     " UNICODE",
+                                                     " CHARSET binary",
+                                                     " COLLATE utf8mb4_unicode_ci",
+                                                     " CHARSET gbk COLLATE gbk_bin",
+                                                     " CHARSET utf16",
+                                                     " COMPRESSED",
+                                                     " CHARSET utf8mb4 COLLATE uca1400_ai_ci"};
   static const std::vector<Family> all = {
       {{"enum", "set"},
        {"ENUM('a','b')", "ENUM('b','a','é')", "ENUM('a','b','it''s \\\\ \\n','c  ')", "enum(\"a\",x'42','')",
@@ -35,7 +43,8 @@ const std::vector<Family>& families() {
        {" SRID 0", " REF_SYSTEM_ID = 0"},
        {"('{}')", "('[1, 2.0]')", "'::1'"}},
       {{"int"},
-       {"INT", "INTEGER(5)", "TINYINT", "TINYINT(1)", "BOOL", "SMALLINT", "MIDDLEINT", "BIGINT", "INT8", "INT", "SERIAL"},
+       {"INT", "INTEGER(5)", "TINYINT", "TINYINT(1)", "BOOL", "SMALLINT", "MIDDLEINT", "BIGINT", "INT8", "INT",
+        "SERIAL"},
        signs,
        {"0", "7", "-7", "'007'", "300", "+1", "TRUE", "1.0", "1.5", "4000000000", "0x10", "(3)", "(1 + 1)", "1e2"}},
       {{"decimal"},
@@ -46,7 +55,10 @@ const std::vector<Family>& families() {
        {"FLOAT", "FLOAT(30)", "FLOAT(7,2)", "DOUBLE", "DOUBLE PRECISION", "REAL", "FLOAT8", "DOUBLE(9,1)"},
        signs,
        {"0", "0.1", "-1.5e-3", "'2.5'", "1234567", "16777217", "3.14159265358979"}},
-      {{"bit", "year"}, {"BIT", "BIT(9)", "BIT(64)", "YEAR", "YEAR(4)"}, {""}, {"0", "1", "b'101'", "0b1", "2026", "'0'", "70"}},
+      {{"bit", "year"},
+       {"BIT", "BIT(9)", "BIT(64)", "YEAR", "YEAR(4)"},
+       {""},
+       {"0", "1", "b'101'", "0b1", "2026", "'0'", "70"}},
       {{"date", "time"},
        {"DATE", "TIME", "TIME(2)", "DATETIME", "DATETIME(3)", "TIMESTAMP", "TIMESTAMP(3)", "TIMESTAMP(0)"},
        {" ON UPDATE CURRENT_TIMESTAMP"},
@@ -60,7 +72,8 @@ const std::vector<Family>& families() {
        {"CHAR", "CHAR(5)", "NCHAR(9)", "VARCHAR(3)", "VARCHAR(9)", "VARCHAR(100)", "CHARACTER VARYING(1000)",
         "NATIONAL VARCHAR(9)", "VARCHAR(20000)", "TINYTEXT", "TEXT", "TEXT(100)", "LONG", "LONGTEXT"},
        encodings,
-       {"''", "'a'", "'ab   '", "'é'", "'表'", "'🌊'", "'it''s \\' \\t'", "'a' 'b'", "12", "_latin1'x'", "N'n'", "('t')"}},
+       {"''", "'a'", "'ab   '", "'é'", "'表'", "'🌊'", "'it''s \\' \\t'", "'a' 'b'", "12", "_latin1'x'", "N'n'",
+        "('t')"}},
   };
   return all;
 }
@@ -82,8 +95,8 @@ std::vector<std::string> column_names(const mysql::Definition& table) {
 }  // namespace
 
 std::string RandomDdl::new_name() {
-  return any({"a", "b", "C", "d", "e", "f", "g", "h", "i", "j", "k", "`key`", "`x y`", "`a``b`", "größe", "1st", "a_2",
-              "`primary`", "period", "comment", "vector", "engine"});
+  return any({"a",     "b",     "C",      "d",     "e",   "f",   "g",         "h",      "i",       "j",      "k",
+              "`key`", "`x y`", "`a``b`", "größe", "1st", "a_2", "`primary`", "period", "comment", "vector", "engine"});
 }
 
 std::string RandomDdl::declaration(const std::string& like) {
@@ -95,18 +108,21 @@ std::string RandomDdl::declaration(const std::string& like) {
   if (one_in(25)) return text + any({" AS (1) STORED", " GENERATED ALWAYS AS (CONCAT('1', '')) VIRTUAL"});
   text += any({"", " NULL", " NOT NULL", " NOT NULL"});
   if (one_in(2)) text += " DEFAULT " + (one_in(9) ? "NULL" : any(family.values));
-  text += maybe(7, {" COMMENT 'x, DROP a'", " /* NOT NULL */", " /*!50000 UNIQUE */", " UNIQUE KEY", " PRIMARY KEY",
-                    " INVISIBLE", " CHECK (1 IN (1, 2))", " AUTO_INCREMENT UNIQUE", " /*!99999 UNIQUE */", " -- KEY\n"});
+  text +=
+      maybe(7, {" COMMENT 'x, DROP a'", " /* NOT NULL */", " /*!50000 UNIQUE */", " UNIQUE KEY", " PRIMARY KEY",
+                " INVISIBLE", " CHECK (1 IN (1, 2))", " AUTO_INCREMENT UNIQUE", " /*!99999 UNIQUE */", " -- KEY\n"});
   return text;
 }
 
 std::string RandomDdl::index(const Choices& columns) {
   const auto part = [&] { return any(columns) + maybe(8, {"(2)", " DESC", " ASC"}); };
   const std::string parts = " (" + part() + (one_in(3) ? ", " + part() : "") + ")";
-  if (one_in(12)) return maybe(2, {"CONSTRAINT fk "}) + "FOREIGN KEY (" + any(columns) + ") REFERENCES parent (id) ON DELETE NO ACTION";
+  if (one_in(12))
+    return maybe(2, {"CONSTRAINT fk "}) + "FOREIGN KEY (" + any(columns) +
+           ") REFERENCES parent (id) ON DELETE NO ACTION";
   if (one_in(20)) return any({"CHECK (1 = 1)", "CONSTRAINT ck CHECK (2 > 1)", "UNIQUE ((" + any(columns) + " + 1))"});
-  return any({"PRIMARY KEY", "UNIQUE", "UNIQUE", "UNIQUE KEY " + new_name(), "CONSTRAINT " + new_name() + " UNIQUE", "KEY",
-              "INDEX " + new_name(), "UNIQUE INDEX USING BTREE", "KEY IF NOT EXISTS " + new_name()}) +
+  return any({"PRIMARY KEY", "UNIQUE", "UNIQUE", "UNIQUE KEY " + new_name(), "CONSTRAINT " + new_name() + " UNIQUE",
+              "KEY", "INDEX " + new_name(), "UNIQUE INDEX USING BTREE", "KEY IF NOT EXISTS " + new_name()}) +
          parts + maybe(9, {" USING HASH", " COMMENT 'i'"});
 }
 
@@ -133,7 +149,8 @@ std::string RandomDdl::clause(const mysql::Definition& table) {
   switch (random_() % 16) {
     case 0:
     case 1:
-    case 2: return "ADD " + maybe(2, {"COLUMN ", "COLUMN ", "IF NOT EXISTS "}) + new_name() + " " + declaration() + place;
+    case 2:
+      return "ADD " + maybe(2, {"COLUMN ", "COLUMN ", "IF NOT EXISTS "}) + new_name() + " " + declaration() + place;
     case 3: return fmt::format("ADD ({} {}, {} {})", new_name(), declaration(), new_name(), declaration());
     case 4:
     case 5: return "DROP " + any({column, "COLUMN " + to_lower(column), "IF EXISTS " + new_name()});
@@ -145,8 +162,9 @@ std::string RandomDdl::clause(const mysql::Definition& table) {
     case 11:
     case 12: return "ADD " + index(columns);
     case 13:
-      return any({"DROP PRIMARY KEY", "DROP INDEX " + old_index, "DROP KEY " + old_index, "DROP CONSTRAINT " + old_index,
-                  "RENAME INDEX " + old_index + " TO " + new_name(), "DROP FOREIGN KEY fk"});
+      return any({"DROP PRIMARY KEY", "DROP INDEX " + old_index, "DROP KEY " + old_index,
+                  "DROP CONSTRAINT " + old_index, "RENAME INDEX " + old_index + " TO " + new_name(),
+                  "DROP FOREIGN KEY fk"});
     case 14:
       return any({"CONVERT TO CHARACTER SET utf8mb4", "CONVERT TO CHARSET latin1 COLLATE latin1_bin",
                   "CONVERT TO CHARSET DEFAULT", "DEFAULT CHARSET utf8", "COLLATE = utf8mb4_bin", "ENGINE = MyISAM",
@@ -159,7 +177,9 @@ std::string RandomDdl::clause(const mysql::Definition& table) {
 
 std::string RandomDdl::alter(const mysql::Definition& table) {
   const std::string name = mysql::quote_name(table.name.table);
-  if (one_in(25)) return fmt::format("CREATE {}INDEX {} ON {} ({})", maybe(2, {"UNIQUE "}), new_name(), name, any(column_names(table)));
+  if (one_in(25))
+    return fmt::format("CREATE {}INDEX {} ON {} ({})", maybe(2, {"UNIQUE "}), new_name(), name,
+                       any(column_names(table)));
   if (one_in(25) && !table.indexes.empty())
     return fmt::format("DROP INDEX {} ON {}", mysql::quote_name(table.indexes.front().name), name);
   Choices clauses = {clause(table)};

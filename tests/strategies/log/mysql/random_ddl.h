@@ -24,7 +24,9 @@ class RandomDdl {
   using Choices = std::vector<std::string>;
 
   [[nodiscard]] std::string any(const Choices& choices) { return choices[random_() % choices.size()]; }
-  [[nodiscard]] std::string maybe(unsigned chances, const Choices& choices) { return one_in(chances) ? any(choices) : ""; }
+  [[nodiscard]] std::string maybe(unsigned chances, const Choices& choices) {
+    return one_in(chances) ? any(choices) : "";
+  }
   [[nodiscard]] std::string new_name();
   [[nodiscard]] std::string declaration(const std::string& like = "");
   [[nodiscard]] std::string index(const Choices& columns);
