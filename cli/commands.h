@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "tailrace/binlog.h"
 #include "tailrace/engine.h"
 
 namespace tailrace::cli {
@@ -20,6 +21,7 @@ struct Arguments {
 
 // Each returns the exit code, or throws Error.
 int init(const Questions& questions);
+int binlog(const BinlogFiles& request);
 int run(const Config& config, const Arguments& arguments);
 int check(const Config& config, const Arguments& arguments);
 int install(const Config& config, const Arguments& arguments);

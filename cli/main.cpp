@@ -31,6 +31,7 @@ class CommandLine {
     capture.add_option("--timeout", timeout_,
                        "Stop after this long, such as 90s; with --once, exit with 4 if not done");
     add_init();
+    add_binlog();
     add("check", "Report every problem, each with its remedy; changes nothing", check);
     for (CLI::App* command : {&add("install", "Create what the strategy needs in the source", install),
                               &add("uninstall", "Remove what tailrace keeps in the source", uninstall)}) {
@@ -65,6 +66,7 @@ class CommandLine {
     }
     const CLI::App& command = *app_.get_subcommands().front();
     if (command.get_name() == "init") return init(questions_);
+    if (command.get_name() == "binlog") return binlog(binlog_);
     return commands_.at(command.get_name())(config_for(command), arguments_);
   }
 
@@ -103,6 +105,17 @@ class CommandLine {
         ->type_name("yes|no");
     command.add_option("--column", questions_.column, "The update stamp, in tables that have a column of this name");
     command.add_option("--zone", questions_.zone, "The zone of stamps that have none; default: the database's");
+  }
+
+  void add_binlog() {
+    commands_["binlog"] = nullptr;
+    CLI::App& command = *app_.add_subcommand("binlog", "Turn binlog files into events, with no server");
+    command.add_option("FILE", binlog_.files, "Files of one MySQL or MariaDB server, the oldest first")->required();
+    command.add_option("--table", binlog_.tables, "A table or glob; default: all")->allow_extra_args(false);
+    command.add_option("--start", binlog_.start,
+                       "Skip what comes before a time, [FILE:]OFFSET, or the end of a GTID set");
+    command.add_option("--stop", binlog_.stop, "Stop at such a point");
+    command.add_option("--schema", binlog_.schema, "The tables' definitions: a file of SQL, or a server's URL");
   }
 
   CLI::App& with_selection(CLI::App& command) {
@@ -148,6 +161,7 @@ class CommandLine {
   Arguments arguments_;
   Config::Quick quick_;
   Questions questions_;
+  BinlogFiles binlog_;
   std::optional<std::string> state_;
   std::optional<std::string> timeout_;
 };
