@@ -72,7 +72,8 @@ void TableLedger::rename(const TableName& from, const TablePtr& shape, const Cau
   TableState state = copy_of(from);
   const TableName* const former = &cause.batch.hold(shown(state))->table.name;
   // What the ledger has under the new name came from a later look at the source, or from a request to read it again.
-  if (const Phase awaited = copy_of(shape->name).phase; awaited == Phase::requested || awaited == Phase::invalid)
+  const Phase awaited = copy_of(shape->name).phase;
+  if (awaited == Phase::requested || awaited == Phase::invalid || (awaited == Phase::unread && !state.drift.empty()))
     state = state.in_phase(Phase::invalid);
   remove(shape->name, cause);
   states_.erase(from);

@@ -1,5 +1,6 @@
 #include "tailrace/binlog.h"
 
+#include "core/log.h"
 #include "sinks/json_encoder.h"
 #include "sinks/stream_sink.h"
 #include "sql/address.h"
@@ -23,13 +24,21 @@ mysql::FileRequest file_request(const BinlogFiles& given) {
   return request;
 }
 
+TableFilter in_any_database(std::vector<std::string> patterns) {
+  if (patterns.empty()) patterns = {"*"};
+  for (std::string& pattern : patterns) {
+    const bool is_bare = TablePattern(pattern, "home").text() == "home." + pattern;
+    if (is_bare) pattern.insert(0, "*.");
+  }
+  return {patterns, ""};
+}
+
 }  // namespace
 
 void read_binlog_files(const BinlogFiles& request, const std::function<void(const Changes&)>& callback) {
-  const Capture capture{
-      .pipeline = "binlog",
-      .tables = TableFilter(request.tables.empty() ? std::vector<std::string>{"*"} : request.tables, "*"),
-      .config = ""};
+  const Capture capture{.pipeline = "binlog", .tables = in_any_database(request.tables), .config = ""};
+  std::vector<TablePattern> unmatched =
+      request.tables.empty() ? std::vector<TablePattern>() : capture.tables.patterns();
   JsonEncoder encoder(capture.pipeline, "log");
   StreamSink output({}, std::make_unique<JsonEncoder>(encoder));
   if (!callback) static_cast<void>(output.open(""));
@@ -41,7 +50,13 @@ void read_binlog_files(const BinlogFiles& request, const std::function<void(cons
       output.write(records, seq);
     }
     seq += records.size();
+    std::erase_if(unmatched, [&](const TablePattern& pattern) {
+      return std::ranges::any_of(records,
+                                 [&](const Record& r) { return !r.is_row() && pattern.matches(r.table().name); });
+    });
   });
+  for (const TablePattern& pattern : unmatched)
+    log::warn("no change was found of a table that matches {}", pattern.text());
 }
 
 }  // namespace tailrace

@@ -17,6 +17,9 @@ class Bound {
   Bound(std::string_view where, std::string_view flag, std::span<const std::filesystem::path> files,
         std::size_t usual_file);
 
+  // Times do not always rise along a log, so a transaction that has reached one says nothing of the next.
+  [[nodiscard]] bool is_time() const { return time_ms_.has_value(); }
+
   // The reader's current transaction, which is in the file at `file`, starts at this point or after it.
   [[nodiscard]] bool is_reached(const LogReader& reader, std::size_t file) const;
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "strategies/log/mysql/log_reader.h"
+#include "tailrace/error.h"
 
 namespace tailrace::mysql {
 

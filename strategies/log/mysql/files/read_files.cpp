@@ -132,18 +132,20 @@ class FileRun {
     const bool was_between = !files_.reader.in_transaction();
     const Outcome outcome = assembler_.next(batch_, {});
     if (outcome == Outcome::none) return end_file();
-    if (was_between && files_.reader.in_transaction()) {
-      if (stop_ && stop_->is_reached(files_.reader, files_.input.index())) return false;
-      if (start_ && start_->is_reached(files_.reader, files_.input.index())) start_.reset();
-    }
+    if (was_between && files_.reader.in_transaction() && !admit_transaction()) return false;
     if (outcome != Outcome::full && outcome != Outcome::ended) return true;
-    if (start_) {
-      has_skipped_ = true;
-      batch_.clear();
-    }
+    if (is_skipping_) batch_.records.resize(settled_);
     settled_ = batch_.records.size();
     if (outcome == Outcome::full || batch_.bytes() >= delivery_bytes) flush();
     return true;
+  }
+
+  // False if neither it nor any later one is wanted.
+  bool admit_transaction() {
+    const bool is_late = stop_ && stop_->is_reached(files_.reader, files_.input.index());
+    is_skipping_ = is_late || (start_ && !start_->is_reached(files_.reader, files_.input.index()));
+    has_skipped_ |= is_skipping_;
+    return !is_late || stop_->is_time();
   }
 
   bool end_file() {
@@ -185,10 +187,11 @@ class FileRun {
   TableLedger ledger_;
   SchemaTracker schema_;
   Assembler assembler_;
-  std::optional<Bound> start_;  // Until it is reached.
+  std::optional<Bound> start_;
   std::optional<Bound> stop_;
   Batch batch_;
   std::size_t settled_ = 0;  // The records of transactions that have committed.
+  bool is_skipping_ = false;
   bool has_skipped_ = false;
   std::map<TableName, std::uint64_t> introduced_;
 };

@@ -255,11 +255,12 @@ TEST_CASE("full row metadata gives the shape where nothing else does, and shows 
       ALTER TABLE t RENAME COLUMN u TO v; SET sql_log_bin = 1; DELETE FROM t; DROP TABLE t; SET GLOBAL binlog_row_metadata = DEFAULT)");
     trial.once();
     const Events events = trial.events();
-    REQUIRE(ops_of(events) == "ddl c ddl ddl drift d ddl");
+    // The first drift is for the rows from before the start.
+    REQUIRE(ops_of(events) == "ddl drift c ddl ddl drift d ddl");
     CHECK(
-        events[1].key + events[1].after ==
+        events[2].key + events[2].after ==
         R"({"id":-1,"s":"ü"}{"y":2026,"d":"1.5","id":-1,"u":4000000000,"g":null,"s":"ü","e":"é","m":"x,🌊","b":"Yg==","x":"🌊","j":null})");
-    CHECK(json_at(events[5].before, "/v") == "4000000000");
+    CHECK(json_at(events[6].before, "/v") == "4000000000");
   });
 }
 

@@ -2,8 +2,11 @@
 #include <libdeflate.h>
 
 #include <catch2/catch.hpp>
+#include <set>
 
 #include "core/text.h"
+#include "strategies/log/mysql/bytes.h"
+#include "strategies/log/mysql/event.h"
 #include "tailrace/binlog.h"
 #include "tailrace/error.h"
 #include "tests/support/trial.h"
@@ -137,7 +140,7 @@ TEST_CASE("the schema of a file's tables comes from a script or a server, or col
 TEST_CASE("a file's tables take their database's character set from their rows", "[files]") {
   on_servers({"mariadb", "mysql84"}, [](Server& server) {
     Trial trial(server);
-    trial.sql("ALTER DATABASE CHARSET latin1");
+    trial.sql("ALTER DATABASE DEFAULT CHARSET latin1");
     const Output read =
         binlog({logged(server, trial, "CREATE TABLE t (x TEXT, s VARCHAR(5)); INSERT INTO t VALUES ('é', 'ü')")});
     CHECK(afters_of(read.events, "c") == Words{R"({"x":"é","s":"ü"})"});
@@ -154,6 +157,7 @@ TEST_CASE("files are filtered by table, time, offset and GTID", "[files]") {
     const std::string gtids = server.value("SELECT @@gtid_binlog_pos");
     trial.sql("SET timestamp = 2000; INSERT INTO t VALUES (2); INSERT INTO u VALUES (3)");
     CHECK(inserted({file, "--table", "u"}) == R"({"n":3})");
+    CHECK_THAT(binlog({file, "--table", "u", "--table", "v"}).err, Contains("*.v") && !Contains("*.u"));
     for (const std::string& point :
          Words{offset, offset.substr(offset.find(':') + 1), gtids, "1970-01-01T01:33:20+01:00"}) {
       CAPTURE(point);
@@ -170,14 +174,17 @@ TEST_CASE("a file that is cut or damaged anywhere gives its complete transaction
   on_servers({"mariadb", "mysql84"}, [](Server& server) {
     Trial trial(server);
     const std::string file = server.data() / server.log_file();
-    std::vector<std::size_t> ends;
-    for (const char* sql :
-         {"CREATE TABLE t (n INT)", "BEGIN; INSERT INTO t VALUES (1); UPDATE t SET n = 2; COMMIT", "DELETE FROM t"}) {
-      trial.sql(sql);
-      const std::string end = server.log_end();
-      ends.push_back(std::stoul(end.substr(end.find(':') + 1)));
-    }
+    trial.sql("CREATE TABLE t (n INT); BEGIN; INSERT INTO t VALUES (1); UPDATE t SET n = 2; COMMIT; DELETE FROM t");
     const std::string whole = harness::read_file(file);
+    std::vector<std::size_t> ends;  // Of the three transactions.
+    std::set<std::size_t> pauses;   // Where none is open.
+    for (std::size_t at = 4; ends.size() < 3;) {
+      const std::string event = whole.substr(at, mysql::little_endian(whole.substr(at + 9, 4)));
+      at += event.size();
+      const auto type = static_cast<mysql::EventType>(event.at(4));
+      if (type == mysql::EventType::xid || contains(event, "CREATE TABLE")) ends.push_back(at);
+      if (type == mysql::EventType::binlog_checkpoint || (!ends.empty() && ends.back() == at)) pauses.insert(at);
+    }
     const std::filesystem::path copy = trial.path("binlog.000001");
     // How many events came, and the error.
     const auto outcome = [&](const std::string& bytes) -> std::pair<std::size_t, std::string> {
@@ -196,9 +203,9 @@ TEST_CASE("a file that is cut or damaged anywhere gives its complete transaction
           (size >= ends[0] ? 1U : 0U) + (size >= ends[1] ? 2U : 0U) + (size >= ends[2] ? 1U : 0U);
       const auto [events, error] = outcome(whole.substr(0, size));
       REQUIRE(events == complete);
-      if (std::ranges::count(ends, size) > 0) REQUIRE(error.empty());
+      if (pauses.contains(size)) REQUIRE(error.empty());
       if (size < ends[0] || size == ends.back()) continue;
-      if (size != ends[0] && size != ends[1]) REQUIRE_THAT(error, Contains("exit 3") && Contains("offset"));
+      if (!pauses.contains(size)) REQUIRE_THAT(error, Contains("exit 3") && Contains("offset"));
       std::string flipped = whole;
       flipped[size] ^= 0x10;
       const auto [before, damage] = outcome(flipped);

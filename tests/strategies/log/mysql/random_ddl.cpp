@@ -201,7 +201,7 @@ std::string RandomDdl::session_setting() {
               "SET sql_mode = 'ANSI,NO_BACKSLASH_ESCAPES'", "SET explicit_defaults_for_timestamp = OFF",
               "SET explicit_defaults_for_timestamp = ON", "SET time_zone = '-03:30'", "SET time_zone = SYSTEM",
               "SET binlog_alter_two_phase = ON", "SET default_collation_for_utf8mb4 = utf8mb4_general_ci",
-              "SET system_versioning_alter_history = KEEP", "ALTER DATABASE CHARSET latin1",
+              "SET system_versioning_alter_history = KEEP", "ALTER DATABASE DEFAULT CHARSET latin1",
               "ALTER DATABASE DEFAULT COLLATE utf8mb4_bin"});
 }
 
