@@ -23,6 +23,7 @@ struct Literal {
 
   Type type = Type::expression;
   std::string text;
+  bool in_brackets = false;
 };
 
 // A character set and a collation as they were written. Either may be missing.

@@ -285,6 +285,7 @@ Literal take_default(Lexer& lexer) {
     const bool is_whole = lexer.peek().is(")");
     lexer.skip_to({")"});
     expect(lexer, ")");
+    inner.in_brackets = true;
     return is_whole ? inner : Literal();
   }
   const bool is_negative = lexer.peek().is("-");

@@ -169,7 +169,7 @@ Column converted(Column column, const std::string& collation) {
   if (is_large_object(column)) {
     column.type.replace(0, word.size(), object_type(bytes, is_binary));
   } else if (bytes > object_sizes[1].bytes) {
-    column.type.replace(0, column.type.find(')') + 1, object_type(bytes, is_binary));
+    throw CannotFollow("a conversion that makes a VARCHAR too long");  // Some servers choose a TEXT that cuts values.
   } else if (is_binary && word.ends_with("char")) {
     column.type.replace(word.size() - 4, 4, "binary");
   }

@@ -7,6 +7,7 @@
 
 #include "core/text.h"
 #include "sql/mysql/table_scan.h"
+#include "strategies/log/mysql/ddl/column_types.h"
 #include "strategies/log/mysql/labels.h"
 
 namespace tailrace::mysql::ddl {
@@ -181,7 +182,11 @@ Literal zero_of(const ColumnSpec& spec, const Column& column, const Context& con
 
 std::optional<Fill> fill_of(const ColumnSpec& spec, const Column& column, const Context& context) {
   if (spec.generated || spec.auto_increment) return std::nullopt;
-  const bool has_default = spec.default_value && spec.default_value->type != Literal::Type::null;
+  // Outside strict mode MySQL accepts a bare default for a long value, and ignores it.
+  const bool takes_bare = context.flavor.is_mariadb || (!is_large_object(column) && column.kind != Kind::json);
+  const bool has_default =
+      spec.default_value && spec.default_value->type != Literal::Type::null &&
+      (takes_bare || spec.default_value->in_brackets || spec.default_value->type == Literal::Type::expression);
   if (!has_default && column.nullable) return Fill{.is_null = true};
   Field field = field_of(has_default ? *spec.default_value : zero_of(spec, column, context), column, context);
   return field ? std::optional(Fill{.field = std::move(*field)}) : std::nullopt;

@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "core/text.h"
+#include "sql/mysql/column_type.h"
 #include "strategies/log/mysql/character_sets.h"
 #include "strategies/log/mysql/ddl/column_types.h"
 
@@ -75,6 +76,8 @@ void add_index(Indexes& indexes, const IndexDefinition& index) {
   indexes.push_back(index);
 }
 
+bool is_geometry(const Column& column) { return ColumnType::parse(column.type).base == ColumnType::Base::geometry; }
+
 void settle_parts(Definition& table, IndexDefinition& index, const Flavor& flavor) {
   for (Part& part : index.parts) {
     part.descending &= flavor.version >= (flavor.is_mariadb ? 100801U : 80000U);
@@ -84,7 +87,10 @@ void settle_parts(Definition& table, IndexDefinition& index, const Flavor& flavo
     Column& column = table.columns[static_cast<std::size_t>(found - table.columns.data())].column;
     part.column = column.name;
     if (index.name == IndexDefinition::primary) column.nullable = false;
-    if (!is_large_object(column) && std::uint64_t{part.prefix} * character_width(column.charset) >= capacity(column))
+    constexpr unsigned point_bytes = 25;
+    if (column.type == "point" && part.prefix == 0) part.prefix = point_bytes;
+    if (!is_large_object(column) && !is_geometry(column) &&
+        std::uint64_t{part.prefix} * character_width(column.charset) >= capacity(column))
       part.prefix = 0;
   }
 }
@@ -96,7 +102,7 @@ bool needs_hash(const Definition& table, const IndexDefinition& index) {
     if (found == nullptr) continue;
     bytes += part.prefix == 0 ? capacity(found->column)
                               : std::uint64_t{part.prefix} * character_width(found->column.charset);
-    if (part.prefix == 0 && is_large_object(found->column)) return true;
+    if (part.prefix == 0 && (is_large_object(found->column) || is_geometry(found->column))) return true;
   }
   return index.hashed || bytes > (table.engine == "myisam" ? 1000 : 3072);
 }
@@ -152,6 +158,7 @@ void change_indexes(Definition& table, const Definition& before, const std::map<
     settle_parts(table, index, flavor);
     index.hashed = flavor.is_mariadb && index.unique && index.name != IndexDefinition::primary &&
                    table.engine != "memory" && needs_hash(table, index);
+    for (Part& part : index.parts) part.descending &= !index.hashed;
   }
   name_indexes(table.indexes);
   sort_indexes(table);

@@ -68,9 +68,6 @@ class Experiment {
     history_.know_all_of(name_.db);
     reader_ = binlog_.read_from(binlog_.end());
   }
-  Experiment(const Experiment&) = delete;
-  Experiment& operator=(const Experiment&) = delete;
-  ~Experiment() { attempt("DROP DATABASE " + name_.db); }
 
   void step() {
     if (random_.one_in(6) && attempt(random_.session_setting())) catch_up();
@@ -94,7 +91,9 @@ class Experiment {
       session_->query(sql);
       script_ += sql + ";\n";
       return true;
-    } catch (const mysql::ServerError&) {
+    } catch (const mysql::ServerError& error) {
+      if (error.kind() == ErrorKind::transient && error.code() >= 2000 && error.code() < 3000)
+        FAIL(script_ << sql << "\nhas ended the server");
       return false;
     }
   }

@@ -105,7 +105,9 @@ std::string RandomDdl::declaration(const std::string& like) {
                          : one_in(3)   ? family_of(any({"int", "char"}))
                                        : families()[random_() % families().size()];
   std::string text = any(family.types) + maybe(4, family.options);
-  if (one_in(25)) return text + any({" AS (1) STORED", " GENERATED ALWAYS AS (CONCAT('1', '')) VIRTUAL"});
+  // MySQL accepts a virtual geometry that it then cannot read.
+  if (one_in(25) && family.marks.front() != "geom")
+    return text + any({" AS (1) STORED", " GENERATED ALWAYS AS (CONCAT('1', '')) VIRTUAL"});
   text += any({"", " NULL", " NOT NULL", " NOT NULL"});
   if (one_in(2)) text += " DEFAULT " + (one_in(9) ? "NULL" : any(family.values));
   text +=
