@@ -78,8 +78,10 @@ class Inspector {
     const Session& session = source_.session();
     const char* hidden = session.version() >= 80000 ? "AND is_visible = 'YES'" : "";
     if (session.is_mariadb()) hidden = session.version() >= 100600 ? "AND ignored = 'NO'" : "";
-    for_each("index_name, column_name, non_unique, collation = 'A' AND sub_part IS NULL", "statistics",
-             fmt::format("{} ORDER BY seq_in_index", hidden), [&](sql::TableFacts& table, const auto& row) {
+    // MySQL 5.7 fills in the collation only for a query that makes it open the table, as the index's type does.
+    for_each("index_name, column_name, non_unique, collation = 'A' AND sub_part IS NULL AND index_type = 'BTREE'",
+             "statistics", fmt::format("{} ORDER BY seq_in_index", hidden),
+             [&](sql::TableFacts& table, const auto& row) {
                indexes[&table][row[0]].columns.push_back(row[3] == "1" ? row[1] : "");
                // MariaDB fires the trigger of an UPDATE IGNORE that a unique index then turns down.
                if (session.is_mariadb() && row[2] == "0" && !row[1].empty()) table.recipe.push_back(row[1]);

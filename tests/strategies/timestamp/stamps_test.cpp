@@ -78,7 +78,7 @@ TEST_CASE("paging goes through equal stamps by the index, and an idle run reads 
                     "04:05:06' FROM {}; {}",
                     trial.stamp_type(), numbers(rows), trial.host().is_postgres() ? "ANALYZE t" : ""));
     const std::int64_t before = counts ? reads(trial) : 0;
-    trial.once();
+    CHECK_THAT(trial.once().err, !Contains("no index"));
     const std::int64_t between = counts ? reads(trial) : 0;
     trial.once();
     const std::int64_t after = counts ? reads(trial) : 0;
