@@ -152,13 +152,11 @@ class Crossing {
     const auto begin = [&](sql::Source& source) {
       for (LogBacklog& backlog : backlogs) backlog.catch_up();
       cut = begin_at_seam(*from_, *to_, source);
+      for (LogBacklog& backlog : backlogs) backlog.finish(cut, source);
     };
     // The long way is gone before the poller's connections are made, which would sit idle meanwhile.
     for (LogBacklog& backlog : backlogs) retry_([&] { backlog.catch_up(); });
-    retry_([&] {
-      arrival.mark = as_polling(*to_).cross({.begin = begin});
-      for (LogBacklog& backlog : backlogs) backlog.finish(cut);
-    });
+    retry_([&] { arrival.mark = as_polling(*to_).cross({.begin = begin}); });
     announce(cut.mark.value_or(Mark()), arrival);
     auto backlog = backlogs.begin();
     for (const Group& group : groups_) {

@@ -4,14 +4,14 @@
 #include <set>
 #include <utility>
 
-#include "core/hash.h"
-#include "core/packing.h"
 #include "core/table_ledger.h"
 
 namespace tailrace {
 namespace {
 
 constexpr Duration backlog_poll{100};
+
+Error tables_are_changing() { return {ErrorKind::transient, "there is no exact cut while tables are being changed"}; }
 
 // Tells the events after a cut. Ids are the same for every reader, so one that is opened there knows the first.
 class AfterCut {
@@ -32,26 +32,16 @@ class AfterCut {
     } while (origins_.empty() && !reader_->reached(end));
   }
 
-  // Give it the events of an earlier reader in order, after an update() that followed their poll. A row that is read
-  // again for a gap in an image belongs before the cut, unless it has changed since: then the next strategy sends it.
+  // Give it the events of an earlier reader in order, after an update() that followed their poll.
   [[nodiscard]] bool is_before(const Record& record) {
     has_passed_ |= origins_.contains(record.origin->id);
-    const Table& table = record.table();
-    if (!has_passed_ || table.key.empty()) return !has_passed_;
-    const auto hash_of = [&](const Value* row) { return hash64(packed_key(table, row), record.shown->fingerprint); };
-    if (record.op == Op::read) return !changed_.contains(hash_of(record.after));
-    if (record.before != nullptr) changed_.insert(hash_of(record.before));
-    std::vector<Value> key(table.columns.size());
-    for (const KeyPart& part : table.key) key[part.column] = record.key_value(part.column);
-    changed_.insert(hash_of(key.data()));
-    return false;
+    return !has_passed_;
   }
 
  private:
   const std::unique_ptr<ChangeSource> reader_;
   std::set<decltype(Origin::id)> origins_;
   bool has_passed_ = false;
-  std::set<std::uint64_t> changed_;  // The keys, since the cut.
 };
 
 }  // namespace
@@ -98,19 +88,31 @@ void LogBacklog::catch_up() {
   if (is_torn_) restart();
   const std::unique_ptr<ChangeSource> reader = log_.reader({});
   reader->open(position_);
-  const Mark end = reader->end();
   Batch batch;
-  do {
-    batch.clear();
-    if (!reader->poll(batch, Clock::now() + backlog_poll)) continue;
-    is_torn_ = true;
-    if (bulk_) bulk_->add(sift(batch.records), batch.end.at_boundary());
-    position_ = batch.end;
-    is_torn_ = false;
-  } while (!position_.at_boundary() || position_.tables.snapshot_pending() || !reader->reached(end));
+  // The second lap is short. By its end the reader owes no row for a change in the first.
+  for (int laps = 2; laps > 0; --laps) {
+    const Mark end = reader->end();
+    partial_.forget_changes();
+    bool has_notices = false;
+    do {
+      batch.clear();
+      if (!reader->poll(batch, Clock::now() + backlog_poll)) continue;
+      is_torn_ = true;
+      const std::vector<Record> kept = sift(batch.records);
+      if (bulk_) bulk_->add(kept, batch.end.at_boundary());
+      position_ = batch.end;
+      is_torn_ = false;
+      has_notices |= !std::ranges::all_of(kept, &Record::is_row);
+      for (const Record& record : kept) {
+        partial_.note_read(record);
+        if (laps == 1 && !has_notices) partial_.note_change(record);
+      }
+    } while (!position_.at_boundary() || position_.tables.snapshot_pending() || !reader->reached(end));
+    if (laps == 1 && has_notices) throw tables_are_changing();
+  }
 }
 
-void LogBacklog::finish(const Position& cut) {
+void LogBacklog::finish(const Position& cut, sql::Source& snapshot) {
   RelayWriter& rest = rest_.emplace(make_relay_());
   const std::unique_ptr<ChangeSource> reader = log_.reader({});
   reader->open(position_);
@@ -122,13 +124,19 @@ void LogBacklog::finish(const Position& cut) {
     if (!reader->poll(batch, Clock::now() + backlog_poll)) continue;
     after.update();
     if (batch.end.tables != position_.tables || !std::ranges::all_of(batch.records, &Record::is_row))
-      throw Error(ErrorKind::transient, "there is no exact cut while tables are being changed");
+      throw tables_are_changing();
     std::vector<Record> before;
     for (const Record& record : batch.records) {
+      partial_.note_read(record);
       if (after.is_before(record)) before.push_back(record);
     }
-    rest.add(sift(before), batch.end.at_boundary());
+    before = sift(before);
+    for (const Record& record : before) partial_.note_change(record);
+    rest.add(before, batch.end.at_boundary());
   } while (!reader->reached(end));
+  batch.clear();
+  partial_.read(snapshot, batch);
+  rest.add(batch.records, true);
 }
 
 TableStates LogBacklog::tables() const {

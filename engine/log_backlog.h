@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "core/change_source.h"
+#include "engine/partial_rows.h"
 #include "watermark/handover_state.h"
 
 namespace tailrace {
@@ -21,8 +22,8 @@ class LogBacklog {
 
   // Before the cut is made.
   void catch_up();
-  // `cut` is from begin_at_seam().
-  void finish(const Position& cut);
+  // Both are from begin_at_seam().
+  void finish(const Position& cut, sql::Source& snapshot);
 
   // After finish().
   [[nodiscard]] TableStates tables() const;
@@ -39,6 +40,7 @@ class LogBacklog {
   Position position_;
   // The tables whose snapshots the next strategy goes on with. The reader takes them for complete.
   std::map<TableName, TableState> unfinished_;
+  PartialRows partial_;
   std::optional<RelayWriter> bulk_;
   std::optional<RelayWriter> rest_;
   bool is_torn_ = true;  // A write to `bulk_` has failed, or none has been made.

@@ -176,4 +176,19 @@ TEST_CASE("rows that the log gives only in part are whole after the cut", "[hand
   });
 }
 
+TEST_CASE("a generated column that PostgreSQL's log leaves out is right at the cut", "[handover]") {
+  on_movers({"postgres"}, [](MovingTrial& trial) {
+    trial.create_items(5);
+    trial.sql("ALTER TABLE items ADD doubled INT GENERATED ALWAYS AS (version * 2) STORED");
+    trial.begin_by("log");
+    {
+      const Writers writers(trial.host(), trial.db(), 3, hurried(trial, 5));
+      writers.await_writes(20);
+      trial.move_to("trigger");
+    }
+    trial.once();
+    trial.require_replay();
+  });
+}
+
 }  // namespace tailrace::test::handover
