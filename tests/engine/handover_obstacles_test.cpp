@@ -5,8 +5,19 @@
 #include "tests/engine/handover_trial.h"
 
 namespace tailrace::test::handover {
+namespace {
 
 using Catch::Contains;
+
+// It has changed the first item.
+std::unique_ptr<sql::Session> open_transaction(const MovingTrial& trial) {
+  std::unique_ptr<sql::Session> session = trial.host().session(trial.db());
+  session->query("BEGIN");
+  session->query(trial.bump("id = 1"));
+  return session;
+}
+
+}  // namespace
 
 TEST_CASE("a pending handover shows, is refused while the pipeline runs, and can be called off", "[handover]") {
   on_movers({"sqlite"}, [](MovingTrial& trial) {
@@ -37,9 +48,7 @@ TEST_CASE("a transaction that is open at the cut arrives by the log", "[handover
     for_pairs({{"trigger", "log"}, {"timestamp", "log"}}, [&](const std::string& from, const std::string& to) {
       trial.create_items(2);
       trial.begin_by(from);
-      const auto late = trial.host().session(trial.db());
-      late->query("BEGIN");
-      late->query(trial.bump("id = 1"));
+      const auto late = open_transaction(trial);
       trial.sql(trial.bump("id = 2"));
       trial.use(to);
       const std::unique_ptr<Process> process = start_tailrace({"handover", trial.config()});
@@ -59,9 +68,7 @@ TEST_CASE("on PostgreSQL the cut waits for open transactions, and later DDL is f
   on_movers({"postgres"}, [](MovingTrial& trial) {
     trial.create_items(2);
     trial.begin_by("trigger");
-    const auto late = trial.host().session(trial.db());
-    late->query("BEGIN");
-    late->query(trial.bump("id = 1"));
+    const auto late = open_transaction(trial);
     trial.use("log");
     const std::unique_ptr<Process> process = start_tailrace({"handover", trial.config()});
     CHECK(eventually([&] { return trial.value("SELECT count(*) FROM pg_locks WHERE NOT granted") != "0"; }));
@@ -79,9 +86,7 @@ TEST_CASE("a handover that is killed while the server makes its slot can be run 
   on_movers({"postgres"}, [](MovingTrial& trial) {
     trial.create_items(2);
     trial.begin_by("trigger");
-    const auto late = trial.host().session(trial.db());
-    late->query("BEGIN");
-    late->query(trial.bump("id = 1"));
+    const auto late = open_transaction(trial);
     trial.use("log");
     const std::unique_ptr<Process> process = start_tailrace({"handover", trial.config()});
     CHECK(eventually([&] { return trial.log_objects() == "2"; }));
@@ -123,9 +128,7 @@ TEST_CASE("triggers that cannot be dropped yet do not keep the pipeline from run
   on_movers({"mariadb"}, [](MovingTrial& trial) {
     trial.create_items(2);
     trial.begin_by("trigger");
-    const auto late = trial.host().session(trial.db());
-    late->query("BEGIN");
-    late->query(trial.bump("id = 1"));
+    const auto late = open_transaction(trial);
     trial.use("log");
     CHECK_THAT(trial.expect(4, "handover", {"--timeout", "0s"}).err, Contains("still in the source"));
     trial.sql(trial.bump("id = 2"));
