@@ -119,6 +119,23 @@ TEST_CASE("rows that wait to be read again are kept with the position", "[partia
   });
 }
 
+TEST_CASE("rows that wait to be read again follow their table through DDL", "[partial][ddl]") {
+  on_servers({"mariadb"}, [](Server& server) {
+    Trial trial(server);
+    trial.sql(
+        "CREATE TABLE t (id INT PRIMARY KEY, v INT DEFAULT 7); CREATE TABLE rekeyed LIKE t; CREATE TABLE dropped LIKE "
+        "t");
+    trial.once();
+    trial.sql(std::string(minimal) +
+              "INSERT INTO t (id) VALUES (1); INSERT INTO rekeyed (id) VALUES (1); INSERT INTO dropped (id) VALUES (1);"
+              "RENAME TABLE t TO renamed; ALTER TABLE renamed ADD n INT DEFAULT 3 FIRST;"
+              "ALTER TABLE rekeyed CHANGE id k INT; DROP TABLE dropped");
+    CHECK_THAT(trial.once().err, Contains("rekeyed will be read again") && !Contains("renamed will"));
+    CHECK_THAT(ops_of(trial.events()), !Contains("drift"));
+    trial.require_replay();
+  });
+}
+
 TEST_CASE("a row that cannot be read again by key is an unlogged change, and too many have the table read",
           "[partial]") {
   on_servers({"mysql57"}, [](Server& server) {

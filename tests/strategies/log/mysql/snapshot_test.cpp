@@ -258,6 +258,33 @@ TEST_CASE("a row that changes just before or just after its chunk is read arrive
   });
 }
 
+TEST_CASE("a table may be altered or renamed just before a read of its rows", "[snapshot][ddl]") {
+  const std::string ddl = GENERATE("RENAME TABLE counters TO renamed", "ALTER TABLE counters ADD n INT DEFAULT 3 FIRST",
+                                   "ALTER TABLE counters CHANGE version edition BIGINT NOT NULL");
+  // A snapshot's second chunk, and a read by key.
+  const std::string moment = GENERATE("`id` > 256", "WHERE `id` =");
+  on_servers({"mariadb"}, [&](Server& server) {
+    Trial trial(server);
+    trial.create_counters(300);
+    harness::Proxy proxy(server.port());
+    trial.url = server.url(trial.db(), proxy.port()) + "?ssl-mode=disabled";
+    if (contains(moment, "WHERE")) {
+      trial.once();
+      trial.sql("SET binlog_row_image = MINIMAL, sql_mode = ''; INSERT INTO counters (id) VALUES (301)");
+    }
+    std::atomic<bool> done = false;
+    proxy.before(moment, [&] {
+      if (!done.exchange(true)) server.connect(trial.db())->query(ddl);
+    });
+    trial.once();
+    proxy.before("", nullptr);
+    REQUIRE(done);
+    CHECK(afters_of(trial.events(), "r").size() >= 300);
+    CHECK_THAT(ops_of(trial.events()), !Contains("drift") && !Contains(" t "));
+    trial.require_replay();
+  });
+}
+
 // Waiting for a replica that never answers holds each transaction between the log and the engine.
 TEST_CASE("MariaDB's snapshot of a table without a key does not lie behind the stream", "[snapshot]") {
   const Words flags = {"--rpl-semi-sync-master-wait-point=AFTER_SYNC", "--rpl-semi-sync-master-timeout=40"};
