@@ -257,6 +257,7 @@ Config Config::from_url(const Quick& quick) {
   Settings settings = Reader(".", command_line).read(Section(root, mistakes, false));
   mistakes.throw_if_any();
   if (!quick.state) settings.state.reset();
+  settings.pipelines.front().is_stateless = !quick.state;
   return Config(std::move(settings));
 }
 

@@ -30,6 +30,7 @@ struct PipelineSettings {
   std::optional<postgres::Endpoint> wal;  // The same, if it is PostgreSQL.
   std::string strategy;
   std::string start;
+  bool is_stateless = false;
   polling::Settings polling;
   timestamp::Settings timestamp;
   std::vector<SinkSettings> sinks;

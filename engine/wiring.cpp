@@ -23,7 +23,9 @@ std::unique_ptr<Strategy> make_strategy(const PipelineSettings& pipeline, Positi
     return timestamp::make_strategy(pipeline.capture, pipeline.source, pipeline.polling, pipeline.timestamp, store);
   }
   if (pipeline.wal)
-    return postgres::make_wal_strategy(pipeline.capture, *pipeline.wal, pipeline.polling.max_backlog_bytes);
+    return postgres::make_wal_strategy(
+        pipeline.capture, *pipeline.wal,
+        {.max_backlog = pipeline.polling.max_backlog_bytes, .forgets_positions = pipeline.is_stateless});
   return mysql::make_binlog_strategy(pipeline.capture, *pipeline.source.mysql());
 }
 

@@ -62,11 +62,20 @@ TEST_CASE("a mistake in the config is named with its line and remedy", "[config]
 TEST_CASE("all mistakes are reported at once, and a sound config has none", "[config]") {
   CHECK(error_in(std::string(pipeline) + "password = '$${literal}'\ntables = 't'\n" + sink + "batch_size = '1MB'") ==
         "no error");
-  CHECK_THAT(error_in("stat = 'x'\n[[pipeline]]\nsource = 'postgresql://u@h/d'\n[[pipeline.sink]]\nname = 's'"),
-             Contains("line 1: unknown key") && Contains("`name` is missing") && Contains("only the log of MySQL") &&
+  CHECK_THAT(error_in("stat = 'x'\n[[pipeline]]\nsource = 'sqlite:d'\n[[pipeline.sink]]\nname = 's'"),
+             Contains("line 1: unknown key") && Contains("`name` is missing") && Contains("SQLite has no log") &&
                  Contains("`type` is missing"));
   CHECK_THAT(error_in(""), Contains("there is no pipeline"));
   CHECK_THAT(error_in("[pipeline]\nname = 'p'"), Contains("double brackets"));
+}
+
+TEST_CASE("PostgreSQL's log takes max_backlog as a size, and no poll_interval", "[config]") {
+  const auto error_with = [](const std::string& line) {
+    return error_in("[[pipeline]]\nname = 'p'\nsource = 'postgresql://u@127.0.0.1/d'\n" + line + "\n" + sink);
+  };
+  CHECK(error_with("max_backlog = '1GB'") == "no error");
+  CHECK_THAT(error_with("max_backlog = 1000"), Contains("is a size"));
+  CHECK_THAT(error_with("poll_interval = '1s'"), Contains("no meaning for a write-ahead log"));
 }
 
 TEST_CASE("a config as Windows saves it works, with paths relative to it", "[config]") {

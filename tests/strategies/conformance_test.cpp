@@ -18,6 +18,12 @@ using Catch::Contains;
 Words all_strategies() { return {"log", "trigger", "timestamp"}; }
 Words polling_strategies() { return {"trigger", "timestamp"}; }
 
+// MySQL's log has tests of its own for these.
+void on_all_but_binlogs(const Kinds& kinds, const std::function<void(AnyTrial&)>& test) {
+  for (const std::string& kind : kinds)
+    on_each({kind}, kind == "postgres" ? all_strategies() : polling_strategies(), test);
+}
+
 void see_deletes(AnyTrial& trial) {
   if (trial.strategy() == "timestamp") trial.settings += "[pipeline.timestamp]\nhard_deletes = true\n";
 }
@@ -41,7 +47,9 @@ void kill_repeatedly(const AnyTrial& trial, int times) {
 }  // namespace
 
 TEST_CASE("a snapshot and the changes after it give the table, and an idle run gives nothing", "[conformance]") {
-  on_each(all_hosts(), all_strategies(), [](AnyTrial& trial) {
+  Kinds kinds = all_hosts();
+  kinds.emplace_back("postgres18");
+  on_each(kinds, all_strategies(), [](AnyTrial& trial) {
     const bool by_stamps = trial.strategy() == "timestamp";
     see_deletes(trial);
     trial.create_items(3);
@@ -68,7 +76,7 @@ TEST_CASE("a snapshot and the changes after it give the table, and an idle run g
 }
 
 TEST_CASE("kills under load lose nothing and move no row back", "[conformance]") {
-  on_each(all_hosts(), polling_strategies(), [](AnyTrial& trial) {
+  on_all_but_binlogs(all_hosts(), [](AnyTrial& trial) {
     trial.sinks += "checkpoint_interval = '20ms'\n";
     trial.create_items(40);
     trial.begin();
@@ -78,12 +86,12 @@ TEST_CASE("kills under load lose nothing and move no row back", "[conformance]")
     }
     trial.once();
     trial.require_replay();
-    require_rising_versions(trial.events(), trial.strategy() == "trigger");
+    require_rising_versions(trial.events(), trial.strategy() != "timestamp");
   });
 }
 
 TEST_CASE("a snapshot that is killed while rows change goes on, and moves no row back", "[conformance]") {
-  on_each({"mariadb", "mysql84", "postgres", "sqlite"}, polling_strategies(), [](AnyTrial& trial) {
+  on_all_but_binlogs({"mariadb", "mysql84", "postgres", "sqlite"}, [](AnyTrial& trial) {
     trial.sinks += "checkpoint_interval = '1ms'\n";
     see_deletes(trial);
     trial.create_items(10'000);
@@ -101,32 +109,31 @@ TEST_CASE("a snapshot that is killed while rows change goes on, and moves no row
 }
 
 TEST_CASE("a late commit arrives, a rollback does not, and neither holds up the rest", "[conformance]") {
-  on_each(
-      {"mariadb", "mysql57", "mysql80", "mysql84", "mysql9", "postgres"}, polling_strategies(), [](AnyTrial& trial) {
-        trial.create_items(3);
-        trial.begin();
-        const auto late = trial.host().session(trial.db());
-        const auto undone = trial.host().session(trial.db());
-        for (const auto& [session, where] : {std::pair(late.get(), "id = 1"), {undone.get(), "id = 3"}}) {
-          session->query("BEGIN");
-          session->query(trial.bump(where));
-        }
-        // Later commits are delivered until the first is older than any margin, by one run and then by others.
-        const std::unique_ptr<Process> process = trial.start_running();
-        for (const Deadline old_enough = Clock::now() + Duration(trial.strategy() == "timestamp" ? 3200 : 0);;) {
-          trial.sql(trial.bump("id = 2"));
-          trial.await(*process,
-                      fmt::format(R"({{"id":2,"version":{},)", trial.value("SELECT version FROM items WHERE id = 2")));
-          if (Clock::now() > old_enough) break;
-        }
-        CHECK(process->stop(SIGTERM).code == 0);
-        trial.once();
-        late->query("COMMIT");
-        undone->query("ROLLBACK");
-        trial.once();
-        trial.require_replay();
-        require_rising_versions(trial.events(), trial.strategy() == "trigger");
-      });
+  on_all_but_binlogs({"mariadb", "mysql57", "mysql80", "mysql84", "mysql9", "postgres"}, [](AnyTrial& trial) {
+    trial.create_items(3);
+    trial.begin();
+    const auto late = trial.host().session(trial.db());
+    const auto undone = trial.host().session(trial.db());
+    for (const auto& [session, where] : {std::pair(late.get(), "id = 1"), {undone.get(), "id = 3"}}) {
+      session->query("BEGIN");
+      session->query(trial.bump(where));
+    }
+    // Later commits are delivered until the first is older than any margin, by one run and then by others.
+    const std::unique_ptr<Process> process = trial.start_running();
+    for (const Deadline old_enough = Clock::now() + Duration(trial.strategy() == "timestamp" ? 3200 : 0);;) {
+      trial.sql(trial.bump("id = 2"));
+      trial.await(*process,
+                  fmt::format(R"({{"id":2,"version":{},)", trial.value("SELECT version FROM items WHERE id = 2")));
+      if (Clock::now() > old_enough) break;
+    }
+    CHECK(process->stop(SIGTERM).code == 0);
+    trial.once();
+    late->query("COMMIT");
+    undone->query("ROLLBACK");
+    trial.once();
+    trial.require_replay();
+    require_rising_versions(trial.events(), trial.strategy() != "timestamp");
+  });
 }
 
 TEST_CASE("a sink that is away gets all that it missed, and a new one its own snapshot", "[conformance]") {
@@ -153,7 +160,7 @@ TEST_CASE("a sink that is away gets all that it missed, and a new one its own sn
 }
 
 TEST_CASE("tables that come and go are followed, and one can be read again", "[conformance]") {
-  on_each(dialects(), polling_strategies(), [](AnyTrial& trial) {
+  on_all_but_binlogs(dialects(), [](AnyTrial& trial) {
     trial.settings += "snapshot = 'never'\n";
     trial.create_items(2);
     trial.begin();

@@ -27,6 +27,7 @@ std::multiset<std::string> written_rows(const Events& events) {
 
 // Requires that the stream and a snapshot both give the server's own rows. Returns the events of each.
 std::pair<Events, Events> capture_both_ways(Trial& trial, const std::string& setup, const std::string& changes) {
+  if (trial.host().is_postgres()) trial.url = trial.host().owner_url(trial.db());
   trial.sql(setup);
   trial.expect(0, "run", {"--once", "--install"});
   trial.sql(changes);
@@ -159,6 +160,7 @@ TEST_CASE("each case gives the server's rows, by the stream and by a snapshot", 
       return contains(text.substr(line, text.find('\n', line) - line) + " ", " " + word + " ");
     };
     Kinds kinds = all_hosts();
+    kinds.emplace_back("postgres18");
     std::erase_if(kinds, [&](const std::string& kind) { return !lists("servers", kind); });
     for (const std::string strategy : {"log", "trigger"}) {
       if (!lists("strategies", strategy)) continue;
@@ -226,6 +228,24 @@ TEST_CASE("random numbers and times are the same bytes by the log, by triggers a
     }
     Trial trial(server);
     require_same_bytes(trial, create + ")", inserts);
+  });
+}
+
+TEST_CASE("PostgreSQL's values are the same bytes by the log, by triggers and by a snapshot", "[values][wal]") {
+  on_hosts(postgres_kinds(), [](Host& host) {
+    Trial trial(host);
+    require_same_bytes(trial, R"(
+      CREATE DOMAIN stamp AS timestamptz(3);
+      CREATE TABLE t (id int PRIMARY KEY, f real, z float8, n numeric, ts stamp, dt timestamp, d date, tz timetz,
+                      iv interval, m money, raw bytea, raws bytea[], stamps timestamptz[], words text, c char(4),
+                      span tstzrange, spot point, addr inet, who regclass, doc xml, big bigint, yes boolean);)",
+                       R"(
+      SET TimeZone = 'America/St_Johns'; SET IntervalStyle = 'iso_8601'; SET extra_float_digits = -5; SELECT setseed(0.5);
+      INSERT INTO t SELECT n, (r - 0.5) * 10 ^ (n % 60 - 30), (r - 0.5) * 10 ^ (n * 2 - 300), round(r::numeric * 1e9, n % 12),
+        at, at, at, at, at - '2000-01-01', r::numeric * 1e6, raw, ARRAY[raw, NULL], ARRAY[at], chr(n) || chr(n * 97) || '"\',
+        'a', tstzrange(at, NULL), point(r, 1 / r), '::1', 'pg_class', '<a b="é"/>', (r - 0.5) * 9e18, r < 0.5
+      FROM (SELECT n, random() AS r, to_timestamp((random() - 0.3) * 5e11) AS at, substr(sha256(n::text::bytea), 1, n % 33) AS raw
+            FROM generate_series(1, 300) n) made;)");
   });
 }
 

@@ -21,11 +21,12 @@ std::map<std::string, int>& skips() {
 }  // namespace
 
 void for_each_installed(const Kinds& kinds, const std::function<void(const std::string&)>& test) {
-  // These two run the same code of ours as mysql84 does.
-  const bool is_brief =
-      !harness::environment("TAILRACE_FEWER_SERVERS").empty() && std::ranges::count(kinds, "mysql84") > 0;
+  // Each runs the same code of ours as the other does.
+  const std::map<std::string, std::string> twins = {
+      {"mysql80", "mysql84"}, {"mysql9", "mysql84"}, {"postgres18", "postgres"}};
+  const bool is_brief = !harness::environment("TAILRACE_FEWER_SERVERS").empty();
   for (const std::string& kind : kinds) {
-    if (is_brief && (kind == "mysql80" || kind == "mysql9")) continue;
+    if (is_brief && twins.contains(kind) && std::ranges::count(kinds, twins.at(kind)) > 0) continue;
     DYNAMIC_SECTION(kind) {
       const std::string why = Host::why_missing(kind);
       if (why.empty()) {
@@ -44,6 +45,8 @@ Kinds all_kinds() { return {"mariadb", "mysql57", "mysql80", "mysql84", "mysql9"
 Kinds resuming_kinds() { return {"mariadb", "mysql57", "mysql84"}; }
 
 Kinds all_hosts() { return {"mariadb", "mysql57", "mysql80", "mysql84", "mysql9", "postgres", "sqlite"}; }
+
+Kinds postgres_kinds() { return {"postgres", "postgres18"}; }
 
 Kinds dialects() { return {"mysql84", "postgres", "sqlite"}; }
 

@@ -17,6 +17,8 @@ using ServerTest = std::function<void(Server&)>;
 [[nodiscard]] Kinds all_kinds();
 // Those, postgres and sqlite.
 [[nodiscard]] Kinds all_hosts();
+// Debian's PostgreSQL, and the newest.
+[[nodiscard]] Kinds postgres_kinds();
 // One for each dialect.
 [[nodiscard]] Kinds dialects();
 // One for each way to resume: by offset, by MySQL's GTIDs and by MariaDB's.

@@ -114,8 +114,9 @@ TEST_CASE("a running process refuses another strategy that has its own state, un
 }
 
 TEST_CASE("a table that comes later is guarded too", "[guard]") {
-  on_each({"mysql84"}, {"log"}, [](AnyTrial& trial) {
+  on_each({"mysql84", "postgres"}, {"log"}, [](AnyTrial& trial) {
     trial.create_items(1);
+    trial.expect(0, "install");
     const std::unique_ptr<Process> process = trial.start_running();
     trial.create_items(1, "later");
     const std::unique_ptr<AnyTrial> rival = rival_of(trial, "timestamp");

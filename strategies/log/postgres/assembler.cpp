@@ -73,10 +73,11 @@ void Assembler::note_partition(Target& target) {
   just_described_.clear();
   if (last == target.relation.oid) return;
   target.new_partitions.insert(last);
-  if (described(last).relation.has_full_identity) {
-    target.keyed_partitions.erase(last);
-  } else {
+  const pgoutput::Relation& partition = described(last).relation;
+  if (!partition.has_full_identity && std::ranges::any_of(partition.columns, &pgoutput::Relation::Column::identifies)) {
     target.keyed_partitions.insert(last);
+  } else {
+    target.keyed_partitions.erase(last);
   }
   target.epoch = 0;
 }
@@ -111,7 +112,11 @@ void Assembler::change(std::string_view message, Batch& batch) {
   const pgoutput::Change change = pgoutput::parse_change(message);
   Target& target = described(change.relation);
   if (!just_described_.empty()) note_partition(target);
-  if (++steps_ <= steps_to_pass_ || snapshotter_.has_sent(change.relation, begin_.xid)) return;
+  if (++steps_ <= steps_to_pass_) return;
+  if (snapshotter_.has_sent(change.relation, begin_.xid)) {
+    if (SchemaTracker::Followed* const table = schema_.find(change.relation)) table->is_empty = false;
+    return;
+  }
   prepare(target, batch);
   if (target.table != nullptr) target.table->is_empty = false;
   if (!target.flows) return;

@@ -44,7 +44,8 @@ SELECT root, rel, relkind, relnatts, pg_has_role(relowner, 'USAGE'), relfilenode
        (SELECT nspname FROM pg_namespace WHERE oid = relnamespace), relname, relpersistence, relreplident,
        (SELECT string_agg(encode(convert_to(attname, 'UTF8'), 'hex'), ' ')
         FROM pg_index JOIN pg_attribute ON attrelid = rel AND attnum = ANY((indkey::int2[])[0:indnkeyatts - 1])
-        WHERE indrelid = rel AND indisvalid AND indimmediate AND CASE relreplident WHEN 'd' THEN indisprimary WHEN 'i' THEN indisreplident END)
+        WHERE indrelid = rel AND indisvalid AND indimmediate AND CASE relreplident WHEN 'd' THEN indisprimary WHEN 'i' THEN indisreplident END),
+       has_schema_privilege(relnamespace, 'USAGE') AND has_table_privilege(rel, 'SELECT') AND NOT relrowsecurity
 FROM tree JOIN pg_class c ON c.oid = rel)";
 
 constexpr std::string_view defaults_query = R"(
@@ -105,6 +106,7 @@ void add_heap(Sighting& table, const Row& row, Source& source) {
     table.layout.is_partitioned = row[2] == "p";
     table.layout.last_number = static_cast<int>(sql::number_of(row[3]));
     table.is_owned = row[4] == "t";
+    table.is_readable = row[14] == "t";
   }
   if (row[2] == "p") return;
   table.layout.heaps[oid] = {.file = id_in(row[5]), .link = row[6]};

@@ -21,6 +21,7 @@ struct Sighting : Definition {
 
   bool is_listed = false;           // In the publication, if perhaps with a filter.
   bool is_owned = false;            // The account may publish it.
+  bool is_readable = false;         // It may read every row and column.
   std::optional<Finding> obstacle;  // Why it must not be published.
 };
 

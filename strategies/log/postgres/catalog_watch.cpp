@@ -57,6 +57,8 @@ bool CatalogWatch::publish(const Look& look) {
       run_change(server_.session(), statement);
     } catch (const sql::Failure& failure) {
       if (failure.kind() == ErrorKind::transient && !failure.is_about_a_lock()) throw;
+      if (failure.is_denial() && !latest_)
+        throw Error(ErrorKind::unfit, failure.what(), {"have a DBA run: " + statement});
       publish_not_before_ = Clock::now() + pause_between_publishing;
       // Another reader may have been faster, or the table may have gone.
       const bool passes = failure.is_about_a_lock() || failure.is_about_a_changed_table() ||

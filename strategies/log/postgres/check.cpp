@@ -108,7 +108,8 @@ class Checker {
     std::vector<sql::TableFacts> facts;
     for (const auto& [oid, table] : look.tables) {
       shapes.push_back(table.shape);
-      facts.push_back({.shape = {.name = table.shape.name}});
+      // The others are not tried, since that would wait for their locks.
+      if (!table.is_readable) facts.push_back({.shape = {.name = table.shape.name}});
       if (table.obstacle) {
         findings_.push_back(*table.obstacle);
       } else {

@@ -175,6 +175,9 @@ class Reconstruction {
                                             : evidence_.column_of_type(logged.type, logged.modifier);
     }
     if (old && !is_as_now) attribute = told_.layout.attributes[*old];
+    // An empty table raises no doubt, so an ALTER that may come after its next rows has to remain news.
+    if (evidence_.is_empty && later && !precedes(now_->layout.attributes[*later].version, xid_))
+      attribute.version = old ? told_.layout.attributes[*old].version : 0;
     // NOT NULL is told late rather than early, since a sink may enforce it.
     column.nullable =
         (later && now_->shape.columns[*later].nullable) || (old ? told_.shape.columns[*old].nullable : !is_as_now);

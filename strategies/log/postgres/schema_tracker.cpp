@@ -34,8 +34,8 @@ std::vector<Descent> descents_of(const Evolution& evolution, Arena& arena) {
 
 }  // namespace
 
-SchemaTracker::SchemaTracker(WalServer& server, CatalogWatch& watch, TableLedger& ledger, Notes& notes)
-    : server_(server), capture_(server.capture()), watch_(watch), ledger_(ledger), notes_(notes) {}
+SchemaTracker::SchemaTracker(WalServer& server, CatalogWatch& watch, TableLedger& ledger, Debts& debts, Notes& notes)
+    : server_(server), capture_(server.capture()), watch_(watch), ledger_(ledger), debts_(debts), notes_(notes) {}
 
 void SchemaTracker::start(const Cause& cause) {
   std::vector<TablePtr> shapes;
@@ -109,6 +109,7 @@ void SchemaTracker::save(Oid oid) {
 void SchemaTracker::forget(Oid oid, const Cause& cause) {
   const TableName name = tables_.at(oid).shape->name;
   ledger_.remove(name, cause);
+  if (debts_.has(oid)) debts_.add_everything(oid, 0);
   oids_.erase(name);
   tables_.erase(oid);
   notes_.erase(note_of(oid));
@@ -189,6 +190,7 @@ void SchemaTracker::tell(Oid oid, Evolution evolution, const Look& look, const C
   } else if (shape != old) {
     ledger_.describe({shape}, cause);
   }
+  if (debts_.has(oid) && !old->has_key_of(*shape)) debts_.add_everything(oid, 0);
   Followed& table = tables_.at(oid);
   table.shape = shape;
   table.layout = std::move(evolution.next.layout);

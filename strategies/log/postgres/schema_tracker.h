@@ -7,6 +7,7 @@
 
 #include "core/table_ledger.h"
 #include "strategies/log/postgres/catalog_watch.h"
+#include "strategies/log/postgres/debts.h"
 #include "strategies/log/postgres/evolution.h"
 
 namespace tailrace::postgres {
@@ -29,7 +30,7 @@ class SchemaTracker {
   };
 
   // It keeps its notes in `notes`.
-  SchemaTracker(WalServer& server, CatalogWatch& watch, TableLedger& ledger, Notes& notes);
+  SchemaTracker(WalServer& server, CatalogWatch& watch, TableLedger& ledger, Debts& debts, Notes& notes);
 
   // Describes the tables that await no snapshot. The others are described when the stream has caught up.
   void start(const Cause& cause);
@@ -73,6 +74,7 @@ class SchemaTracker {
   const Capture& capture_;
   CatalogWatch& watch_;
   TableLedger& ledger_;
+  Debts& debts_;
   Notes& notes_;
   std::map<Oid, Followed> tables_;
   std::map<TableName, Oid> oids_;

@@ -65,8 +65,13 @@ Lsn SlotKeeper::Seat::confirmable() const {
 
 void SlotKeeper::acknowledge(const HeldMarks& held) {
   const std::scoped_lock lock(mutex_);
-  held_ = held;
-  for (const auto& [sink, mark] : held) first_held_.try_emplace(sink, mark.offset);
+  for (const auto& [sink, mark] : held) {
+    first_held_.try_emplace(sink, mark.offset);
+    // Readers may bring the marks out of order, and an old one would pass for a lost sink's.
+    Mark& known = held_.try_emplace(sink, mark).first->second;
+    if (WalServer::cluster_of(known).empty() || (!WalServer::cluster_of(mark).empty() && mark.offset > known.offset))
+      known = mark;
+  }
   raise_floor({}, floor_);
 }
 

@@ -79,8 +79,7 @@ bool Snapshotter::step(Lsn at, Batch& batch) {
   drop_cuts(at);
   if (!is_due(at)) return false;
   if (window_) return close(*std::exchange(window_, nullptr), at, batch);
-  review_debts();
-  if (!clear_tables(batch)) return false;
+  if (review_debts() || !clear_tables(batch)) return false;
   // They take turns.
   const TableStates::Entry unread = next_to_snapshot();
   owed_rows_are_next_ = !owed_rows_are_next_;
@@ -108,7 +107,8 @@ bool Snapshotter::clear_tables(Batch& batch) {
   return !is_clearing_;
 }
 
-void Snapshotter::review_debts() {
+// True if it has closed any, which has to be settled before a read can fail.
+bool Snapshotter::review_debts() {
   std::vector<Oid> closed;
   for (const auto& [oid, account] : debts_.accounts()) {
     const SchemaTracker::Followed* const table = schema_.find(oid);
@@ -123,6 +123,7 @@ void Snapshotter::review_debts() {
     closed.push_back(oid);
   }
   for (const Oid oid : closed) debts_.close(oid);
+  return !closed.empty();
 }
 
 bool Snapshotter::is_readable(const TableState& state) const {

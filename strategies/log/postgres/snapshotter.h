@@ -72,7 +72,7 @@ class Snapshotter {
   [[nodiscard]] bool has_work() const;
   void drop_cuts(Lsn at);
   [[nodiscard]] bool clear_tables(Batch& batch);
-  void review_debts();
+  [[nodiscard]] bool review_debts();
   [[nodiscard]] bool is_readable(const TableState& state) const;
   [[nodiscard]] TableStates::Entry next_to_snapshot() const;
   [[nodiscard]] TableStates::Entry next_owed();

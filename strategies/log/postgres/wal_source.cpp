@@ -34,7 +34,7 @@ class Stream {
         notes_(position.notes),
         debts_(notes_),
         watch_(server),
-        schema_(server, watch_, ledger_, notes_),
+        schema_(server, watch_, ledger_, debts_, notes_),
         snapshotter_(server, watch_, ledger_, schema_, debts_, notes_),
         assembler_(server.cluster(), ledger_, schema_, snapshotter_, debts_, position.partial),
         settled_(position),

@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <atomic>
 #include <tuple>
 
+#include "core/log.h"
 #include "core/text.h"
 #include "strategies/log/postgres/check.h"
 #include "strategies/log/postgres/installer.h"
@@ -33,21 +35,22 @@ std::optional<Lsn> resolve(WalServer& server, std::string_view where) {
 
 class WalStrategy final : public Strategy {
  public:
-  WalStrategy(Capture capture, Endpoint endpoint, std::optional<std::uint64_t> max_backlog)
+  WalStrategy(Capture capture, Endpoint endpoint, const WalOptions& options)
       : capture_(std::move(capture)),
         endpoint_(std::move(endpoint)),
-        max_backlog_(max_backlog),
-        keeper_(capture_, endpoint_, max_backlog) {}
+        options_(options),
+        keeper_(capture_, endpoint_, options.max_backlog) {}
 
   [[nodiscard]] std::string_view name() const override { return "log"; }
 
   std::vector<Finding> check(Occasion occasion, std::stop_token cancel) override {
     WalServer server(capture_, endpoint_, cancel);
-    return check_source(server, endpoint_, occasion, max_backlog_, cancel);
+    return check_source(server, endpoint_, occasion, options_.max_backlog, cancel);
   }
 
   std::vector<std::string> install(bool dry_run) override {
     WalServer server(capture_, endpoint_, {});
+    if (!dry_run && !server.slot(server.name())) has_made_slot_ = true;
     return install_slot(server, dry_run);
   }
 
@@ -74,7 +77,7 @@ class WalStrategy final : public Strategy {
   Lag lag(const Mark& mark) override {
     WalServer server(capture_, endpoint_, {});
     try {
-      return measure_lag(server, mark, max_backlog_);
+      return measure_lag(server, mark, options_.max_backlog);
     } catch (const Error& error) {
       throw server.stopped_at(mark, error);
     }
@@ -84,20 +87,30 @@ class WalStrategy final : public Strategy {
     return make_wal_source(capture_, endpoint_, keeper_, std::move(cancel));
   }
 
-  void finish(const HeldMarks& held) override { keeper_.finish(held); }
+  void finish(const HeldMarks& held) override {
+    keeper_.finish(held);
+    if (!options_.forgets_positions || !has_made_slot_) return;
+    try {
+      uninstall(false);
+    } catch (const Error& error) {
+      log::warn(
+          "the replication slot is still there, and keeps the server's log: {}\n  to remove it: tailrace uninstall {}",
+          error.what(), capture_.config);
+    }
+  }
 
  private:
   const Capture capture_;
   const Endpoint endpoint_;
-  const std::optional<std::uint64_t> max_backlog_;
+  const WalOptions options_;
+  std::atomic<bool> has_made_slot_ = false;
   SlotKeeper keeper_;
 };
 
 }  // namespace
 
-std::unique_ptr<Strategy> make_wal_strategy(Capture capture, Endpoint endpoint,
-                                            std::optional<std::uint64_t> max_backlog) {
-  return std::make_unique<WalStrategy>(std::move(capture), std::move(endpoint), max_backlog);
+std::unique_ptr<Strategy> make_wal_strategy(Capture capture, Endpoint endpoint, const WalOptions& options) {
+  return std::make_unique<WalStrategy>(std::move(capture), std::move(endpoint), options);
 }
 
 std::map<TableName, Finding> wal_obstacles(const Capture& capture, const Endpoint& endpoint) {
