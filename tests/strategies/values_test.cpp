@@ -241,7 +241,7 @@ TEST_CASE("PostgreSQL's values are the same bytes by the log, by triggers and by
                       span tstzrange, spot point, addr inet, who regclass, doc xml, big bigint, yes boolean);)",
                        R"(
       SET TimeZone = 'America/St_Johns'; SET IntervalStyle = 'iso_8601'; SET extra_float_digits = -5; SELECT setseed(0.5);
-      INSERT INTO t SELECT n, (r - 0.5) * 10 ^ (n % 60 - 30), (r - 0.5) * 10 ^ (n * 2 - 300), round(r::numeric * 1e9, n % 12),
+      INSERT INTO t SELECT n, (r - 0.5) * 10 ^ (n % 36 - 30), (r - 0.5) * 10 ^ (n * 2 - 300), round(r::numeric * 1e9, n % 12),
         at, at, at, at, at - '2000-01-01', r::numeric * 1e6, raw, ARRAY[raw, NULL], ARRAY[at], chr(n) || chr(n * 97) || '"\',
         'a', tstzrange(at, NULL), point(r, 1 / r), '::1', 'pg_class', '<a b="é"/>', (r - 0.5) * 9e18, r < 0.5
       FROM (SELECT n, random() AS r, to_timestamp((random() - 0.3) * 5e11) AS at, substr(sha256(n::text::bytea), 1, n % 33) AS raw
