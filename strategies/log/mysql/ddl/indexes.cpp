@@ -126,7 +126,10 @@ void sort_indexes(Definition& table) {
     return std::tuple(false, index.hashed, !table.identifies_rows(index), index.name != IndexDefinition::primary,
                       has_prefix);
   };
-  std::ranges::stable_sort(table.indexes, {}, rank);
+  Indexes sorted;
+  for (const IndexDefinition& index : table.indexes)
+    sorted.insert(std::ranges::upper_bound(sorted, rank(index), {}, rank), index);
+  table.indexes = std::move(sorted);
 }
 
 }  // namespace
