@@ -71,7 +71,7 @@ struct Session::State {
     if (PQsendQuery(handle.get(), std::string(sql).c_str()) == 0) lose(PQerrorMessage(handle.get()));
   }
 
-  void await_answer() {
+  void await_answer() const {
     pollfd readable{.fd = socket.descriptor(), .events = POLLIN};
     if (poll(&readable, 1, static_cast<int>(patience.count())) == 0) {
       socket.break_connection();

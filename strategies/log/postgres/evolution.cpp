@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <limits>
 
 #include "core/text.h"
 #include "strategies/log/postgres/numbering.h"
@@ -98,7 +99,7 @@ class Comparison {
     Column& column = next_.shape.columns[place];
     const Attribute& added = next_.layout.attributes[place];
     const std::optional<std::size_t> later = now_ != nullptr ? place_of(*now_, added.number) : std::nullopt;
-    const std::string unknown =
+    std::string unknown =
         fmt::format(R"(the values that its rows took for the new column "{}" are not known)", column.name);
     if (!later || added.expression != 0 || !is_spelled_alike(column, now_->shape.columns[*later])) return unknown;
     const auto found = now_->defaults.find(now_->shape.columns[*later].name);

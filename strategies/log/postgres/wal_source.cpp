@@ -20,6 +20,8 @@ constexpr std::size_t split_bytes = 2U << 20U;
 constexpr Duration linger{2};
 // How soon a batch goes out that only moves the position.
 constexpr Duration idle_linger{50};
+// A mark on a silent server is renewed this often, or the next write would seem to have waited since the last.
+constexpr Duration freshness{10'000};
 constexpr std::uint64_t notable_backlog = 16U << 20U;
 
 // A source that has been opened.
@@ -115,7 +117,8 @@ class Stream {
 
   void follow(const pgoutput::Frame& frame, Batch& batch) {
     if (frame.message.empty()) {
-      if (transaction_ || settled_.partial || frame.decoded <= at()) return;
+      if (transaction_ || settled_.partial || frame.decoded < at()) return;
+      if (frame.decoded == at() && now_ms() - reader_.mark().file_created < freshness.count()) return;
       reader_.move_to(frame.decoded, frame.decoded >= backlog_end_ ? now_ms() : reader_.mark().file_created);
       note_move(idle_linger);
       return;
@@ -167,10 +170,10 @@ class Stream {
   // The way through the backlog that was there at the start.
   std::optional<Progress> catch_up() {
     if (backlog_end_ < backlog_start_ + notable_backlog) return std::nullopt;
-    const Progress progress{.task = Progress::Task::catch_up,
-                            .done = std::min(at(), backlog_end_) - backlog_start_,
-                            .total = backlog_end_ - backlog_start_,
-                            .finished = at() >= backlog_end_};
+    Progress progress{.task = Progress::Task::catch_up,
+                      .done = std::min(at(), backlog_end_) - backlog_start_,
+                      .total = backlog_end_ - backlog_start_,
+                      .finished = at() >= backlog_end_};
     if (progress.finished) backlog_start_ = backlog_end_;
     return progress;
   }

@@ -124,6 +124,7 @@ TEST_CASE("every kind of unlogged change has its table read again", "[wal][ddl]"
     trial.begin();
     const std::string publication = slot(trial, "slot_name");
     // One for each of the two tables.
+    // NOLINTBEGIN(bugprone-suspicious-missing-comma): long ones take two lines.
     std::vector<std::string> changes = {
         "ALTER TABLE t ALTER n TYPE int USING n + 1; TRUNCATE ev_a",
         "ALTER TABLE t ADD serial serial; ALTER TABLE ev DETACH PARTITION ev_b",
@@ -144,6 +145,7 @@ TEST_CASE("every kind of unlogged change has its table read again", "[wal][ddl]"
                  "ALTER TABLE t ADD s int GENERATED ALWAYS AS (n) STORED; ALTER TABLE ev ADD r float8 DEFAULT random()",
                  "ALTER TABLE t ALTER s SET EXPRESSION AS (-n); TRUNCATE ev_a"};
     }
+    // NOLINTEND(bugprone-suspicious-missing-comma)
     for (const std::string& change : changes) {
       INFO(change);
       const Events events = after(trial, change);
