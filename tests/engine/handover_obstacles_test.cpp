@@ -171,11 +171,13 @@ TEST_CASE("DDL before and after the cut is told once, by the side that it is on"
     trial.move_to("log", "on_unlogged_change = 'reread'");
     trial.sql("TRUNCATE made;" + trial.insert(5, "made") + trial.bump("id = 2") +
               "CREATE TABLE later (id INT PRIMARY KEY); INSERT INTO later VALUES (1);");
+    trial.sql("ALTER TABLE items ADD more INT DEFAULT 8;" + trial.bump("id = 1"));
     trial.move_to("trigger");
     trial.sql("INSERT INTO later VALUES (2);" + trial.bump("id = 2"));
     trial.once();
     trial.require_replay();
-    CHECK_THAT(harness::read_file(trial.path("events.jsonl")), Contains(R"("fill":7)") && !Contains("drift"));
+    CHECK_THAT(harness::read_file(trial.path("events.jsonl")),
+               Contains(R"("fill":7)") && Contains(R"("fill":8)") && !Contains("drift"));
   });
 }
 
