@@ -115,6 +115,10 @@ class CommandLine {
     command.add_option("--start", binlog_.start,
                        "Skip what comes before a time, [FILE:]OFFSET, or the end of a GTID set");
     command.add_option("--stop", binlog_.stop, "Stop at such a point");
+    command
+        .add_option("--lower-case-table-names", binlog_.lower_case_table_names,
+                    "As the server had it, if the files have names that differ only in case")
+        ->type_name("0|1");
     command.add_option("--schema", binlog_.schema, "The tables' definitions: a file of SQL, or a server's URL");
   }
 

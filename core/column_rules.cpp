@@ -15,8 +15,12 @@ bool names(std::string_view pattern, std::string_view column) {
   return glob_matches(to_lower(pattern), to_lower(column));
 }
 
-void check_rule(const ColumnRule& rule, std::span<const Table> tables, std::vector<Finding>& findings) {
+void check_rule(const ColumnRule& rule, std::span<const Table> tables,
+                const std::map<TableName, std::set<std::string>>& remembered, std::vector<Finding>& findings) {
   std::vector<std::string> known;
+  for (const auto& [table, columns] : remembered) {
+    if (rule.tables.matches(table)) known.insert(known.end(), columns.begin(), columns.end());
+  }
   for (const Table& table : tables) {
     if (!rule.tables.matches(table.name)) continue;
     for (const Column& column : table.columns) known.push_back(column.name);
@@ -38,17 +42,20 @@ void check_rule(const ColumnRule& rule, std::span<const Table> tables, std::vect
 
 }  // namespace
 
-bool ColumnRules::keeps(const TableName& table, const Column& column) const {
-  return std::ranges::all_of(rules_, [&](const ColumnRule& rule) {
-    const auto is_listed = [&](const std::string& pattern) { return names(pattern, column.name); };
-    return !rule.tables.matches(table) || std::ranges::any_of(rule.columns, is_listed) == rule.include;
-  });
+bool ColumnRules::keeps(const TableName& table, const Column& column, FormerNames former) const {
+  const auto was_kept = [&](const FormerName& was) {
+    return was.column != column.name || keeps(was.table, {.name = was.name});
+  };
+  return std::ranges::all_of(former, was_kept) && std::ranges::all_of(rules_, [&](const ColumnRule& rule) {
+           const auto is_listed = [&](const std::string& pattern) { return names(pattern, column.name); };
+           return !rule.tables.matches(table) || std::ranges::any_of(rule.columns, is_listed) == rule.include;
+         });
 }
 
-ProjectionPtr ColumnRules::project(const Table& table) const {
+ProjectionPtr ColumnRules::project(const Table& table, FormerNames former) const {
   Projection shown{.table = {.name = table.name, .key_index = table.key_index, .transactional = table.transactional}};
   for (std::size_t i = 0; i < table.columns.size(); ++i) {
-    if (table.columns[i].hidden || !keeps(table.name, table.columns[i])) continue;
+    if (table.columns[i].hidden || !keeps(table.name, table.columns[i], former)) continue;
     shown.table.columns.push_back(table.columns[i]);
     shown.origins.push_back(i);
   }
@@ -97,7 +104,7 @@ std::vector<std::string> ColumnRules::withheld(const Table& table, std::span<con
 std::vector<Finding> ColumnRules::check(std::span<const Table> tables) const {
   std::vector<Finding> findings;
   if (rules_.empty()) return findings;
-  for (const ColumnRule& rule : rules_) check_rule(rule, tables, findings);
+  for (const ColumnRule& rule : rules_) check_rule(rule, tables, remembered_, findings);
   for (const Table& table : tables) {
     try {
       std::ignore = project(table);

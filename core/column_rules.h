@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -22,10 +24,12 @@ class ColumnRules {
  public:
   void add(ColumnRule rule) { rules_.push_back(std::move(rule)); }
 
-  [[nodiscard]] bool keeps(const TableName& table, const Column& column) const;
+  // A column stays out for as long as the rules would keep it out under one of its `former` names.
+  using FormerNames = std::span<const FormerName>;
+  [[nodiscard]] bool keeps(const TableName& table, const Column& column, FormerNames former = {}) const;
 
   // Throws ErrorKind::unfit if the rules remove a key column, or every column.
-  [[nodiscard]] ProjectionPtr project(const Table& table) const;
+  [[nodiscard]] ProjectionPtr project(const Table& table, FormerNames former = {}) const;
 
   // project() accepts the table.
   [[nodiscard]] bool fits(const Table& table) const;
@@ -34,12 +38,18 @@ class ColumnRules {
   // gone with no other in its place: it may have been renamed, and would now leave under its new name.
   [[nodiscard]] std::vector<std::string> withheld(const Table& table, std::span<const std::string> earlier) const;
 
+  // A sink has yet to pass a point at which `table` had this column, or knows it under this former name. A rule that
+  // names it is no mistake.
+  void remember(const TableName& table, const std::string& column) { remembered_[table].insert(column); }
+  [[nodiscard]] bool empty() const { return rules_.empty(); }
+
   // Rules that match nothing among `tables`, which is how a typing error would let a column out, and rules that
   // project() refuses.
   [[nodiscard]] std::vector<Finding> check(std::span<const Table> tables) const;
 
  private:
   std::vector<ColumnRule> rules_;
+  std::map<TableName, std::set<std::string>> remembered_;
 };
 
 }  // namespace tailrace

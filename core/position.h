@@ -15,7 +15,8 @@ namespace tailrace {
 struct Mark {
   std::string server;                // Whose file and offset these are.
   std::string file;                  // A binlog file.
-  std::int64_t file_created = 0;     // Tells the file from a later one of the same name. 0 if not known.
+  std::int64_t file_created = 0;     // Tells the file from a later one of the same name. 0 if not known. On PostgreSQL,
+                                     // the mark's time in milliseconds.
   std::uint64_t offset = 0;          // In the file; or an LSN, a cdc_id or a watermark's number in the outbox.
   std::optional<std::string> gtids;  // Everything so far. Where present, it decides where reading resumes.
 
@@ -47,10 +48,16 @@ struct TableState {
   std::uint64_t rows_expected = 0;
   std::string drift;                  // Why the sink's copy may differ from the table, if it may.
   std::vector<std::string> withheld;  // The columns that the rules removed from the last shape that was known.
+  std::vector<FormerName> former_names;
 
   // The same table in `next`, without its snapshot's progress or its drift.
   [[nodiscard]] TableState in_phase(Phase next) const {
-    return {.name = name, .shape = shape, .announced = announced, .phase = next, .withheld = withheld};
+    return {.name = name,
+            .shape = shape,
+            .announced = announced,
+            .phase = next,
+            .withheld = withheld,
+            .former_names = former_names};
   }
 };
 

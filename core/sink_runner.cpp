@@ -6,6 +6,7 @@
 
 #include "core/backoff.h"
 #include "core/log.h"
+#include "core/sink_view.h"
 
 namespace tailrace {
 namespace {
@@ -86,6 +87,7 @@ Ending SinkRunner::pump() {
         commit();
       }
       if (taken.error) throw Error(*taken.error);
+      if (taken.ending == Ending::finished && has_requested_ && grant_requests()) continue;
       return *taken.ending;
     }
     if (taken.evicted) {
@@ -113,12 +115,11 @@ Ending SinkRunner::pump_relay() {
 void SinkRunner::gather(BatchPtr batch) {
   if (gathered_.empty()) deliver_by_ = Clock::now() + options_.batch_delay;
   if (options_.tables) {
-    const Projection* last = nullptr;
-    bool taken = false;
-    for (const Record& record : batch->records) {
-      if (std::exchange(last, record.shown) != record.shown) taken = options_.takes(record.table().name);
-      if (taken) records_.push_back(record);
-    }
+    const SinkView view(*batch, *options_.tables, options_.snapshot, records_);
+    if (view.own) kept_.push_back(view.own);
+    // Stored at once, since the position may pass the rename before the request is granted.
+    if (!view.to_read.empty()) use_store([&] { context_.store.request_snapshot(id_, view.to_read); });
+    has_requested_ |= !view.to_read.empty();
   } else {
     records_.insert(records_.end(), batch->records.begin(), batch->records.end());
   }
@@ -148,9 +149,21 @@ bool SinkRunner::deliver() {
   position_ = gathered_.back()->end;
   commit_by_ = std::min(commit_by_, Clock::now() + options_.checkpoint_interval);
   gathered_.clear();
+  kept_.clear();
   records_.clear();
   gathered_bytes_ = 0;
   deliver_by_ = Deadline::max();
+  return true;
+}
+
+bool SinkRunner::grant_requests() {
+  std::vector<SnapshotRequest> requests;
+  use_store([&] { requests = context_.store.snapshot_requests(id_); });
+  if (requests.empty() || !sink_.is_ready_to_commit()) return false;
+  grant(requests, position_.tables);
+  commit(requests);
+  subscription_ = context_.feeds.subscribe(position_);
+  has_requested_ = false;
   return true;
 }
 
@@ -158,14 +171,7 @@ void SinkRunner::look_after_position() {
   const Deadline now = Clock::now();
   if (now >= look_for_requests_by_) {
     look_for_requests_by_ = now + request_interval;
-    std::vector<SnapshotRequest> requests;
-    use_store([&] { requests = context_.store.snapshot_requests(id_); });
-    if (!requests.empty() && sink_.is_ready_to_commit()) {
-      grant(requests, position_.tables);
-      commit(requests);
-      subscription_ = context_.feeds.subscribe(position_);
-      return;
-    }
+    if (grant_requests()) return;
   }
   if (now >= commit_by_) {
     commit_by_ = now + options_.checkpoint_interval;

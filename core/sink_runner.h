@@ -63,6 +63,8 @@ class SinkRunner {
   void commit(const std::vector<SnapshotRequest>& granted = {});
   void save(const std::vector<SnapshotRequest>& granted = {});
   void use_store(const std::function<void()>& use) const;
+  // True if there were any, and it now reads from a feed that has them.
+  bool grant_requests();
   void look_after_position();
   void remember(const Error& error) noexcept;
 
@@ -78,6 +80,8 @@ class SinkRunner {
 
   std::vector<BatchPtr> gathered_;
   std::vector<Record> records_;  // Those of `gathered_` that the sink takes.
+  std::vector<BatchPtr> kept_;   // Of a SinkView.
+  bool has_requested_ = false;
   std::size_t gathered_bytes_ = 0;
   Deadline deliver_by_ = Deadline::max();
   Deadline commit_by_ = Deadline::max();

@@ -79,6 +79,15 @@ struct Table {
   friend bool operator==(const Table&, const Table&) = default;
 };
 
+// A column that a rule kept out under an earlier name, its own or its table's.
+struct FormerName {
+  std::string column;  // As it is called now.
+  TableName table;
+  std::string name;
+
+  friend bool operator==(const FormerName&, const FormerName&) = default;
+};
+
 // A table as its events show it: without hidden and excluded columns.
 struct Projection {
   Table table;

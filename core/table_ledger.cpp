@@ -16,13 +16,26 @@ bool awaits_first_row(const TableState& state) {
   return state.phase == Phase::requested || state.phase == Phase::invalid || state.phase == Phase::unread;
 }
 
+// A shape that comes without a word of how it came about may have a renamed column under yet another name.
+void require_columns(const Table& shape, std::span<const FormerName> former_names, const ColumnRules& rules) {
+  for (const FormerName& former : former_names) {
+    if (std::ranges::count(shape.columns, former.column, &Column::name) > 0 ||
+        rules.keeps(former.table, {.name = former.name}))
+      continue;
+    throw Error(ErrorKind::unfit,
+                fmt::format(R"(the excluded column "{}", later "{}", is no longer in {})", former.name, former.column,
+                            shape.name.text()),
+                {"change the rule so that it names the column as it is called now, if it is still there"});
+  }
+}
+
 }  // namespace
 
 const ProjectionPtr& TableLedger::shown(const TableState& state) {
   auto& [shape, projection] = projections_[state.name];
   if (projection && shape == state.shape) return projection;
   if (state.shape) {
-    projection = capture_.columns.project(*state.shape);
+    projection = capture_.columns.project(*state.shape, state.former_names);
   } else {
     const Table bare{.name = state.name};
     projection = std::make_shared<const Projection>(Projection{.table = bare, .fingerprint = bare.fingerprint()});
@@ -41,7 +54,10 @@ void TableLedger::describe(const std::vector<TablePtr>& shapes, const Cause& cau
   for (const TablePtr& shape : shapes) {
     TableState state = copy_of(shape->name);
     std::vector<std::string> withheld;
-    if (shapes_ == Shapes::whole) withheld = capture_.columns.withheld(*shape, state.withheld);
+    if (shapes_ == Shapes::whole) {
+      withheld = capture_.columns.withheld(*shape, state.withheld);
+      require_columns(*shape, state.former_names, capture_.columns);
+    }
     const bool known = state.shape == shape && state.withheld == withheld;
     state.shape = shape;
     state.withheld = std::move(withheld);
@@ -78,7 +94,7 @@ void TableLedger::rename(const TableName& from, const TablePtr& shape, const Cau
   remove(shape->name, cause);
   states_.erase(from);
   projections_.erase(from);
-  state.name = shape->name;
+  state.name = shape->name;  // Its shape still has the old one.
   const bool is_known = state.announced != 0;
   reshape(std::move(state), shape, descents, cause, is_known ? former : nullptr);
 }
@@ -90,7 +106,10 @@ void TableLedger::reshape(TableState state, const TablePtr& shape, std::span<con
   if (loses_key || (state.phase == Phase::reading && state.shape && !state.shape->has_key_of(*shape))) {
     state = state.in_phase(Phase::invalid);
   }
-  if (shapes_ == Shapes::whole) state.withheld = capture_.columns.withheld(*shape, state.withheld);
+  if (shapes_ == Shapes::whole) {
+    state.former_names = former_names_after(state, *shape, descents);
+    state.withheld = capture_.columns.withheld(*shape, {});
+  }
   state.shape = shape;
   const ProjectionPtr& projection = shown(state);
   const std::vector<std::size_t>& origins = projection->origins;
@@ -103,6 +122,26 @@ void TableLedger::reshape(TableState state, const TablePtr& shape, std::span<con
   cause.batch.add_notice(Op::ddl, projection, cause.origin,
                          {.text = cause.sql, .descents = kept, .renamed_from = renamed_from});
   states_.put(std::move(state));
+}
+
+std::vector<FormerName> TableLedger::former_names_after(const TableState& state, const Table& shape,
+                                                        std::span<const Descent> descents) const {
+  std::vector<FormerName> names;
+  if (!state.shape || capture_.columns.empty()) return names;
+  for (std::size_t i = 0; i < shape.columns.size(); ++i) {
+    const Descent descent = descents.empty() ? Descent() : descents[i];
+    const std::string& now = shape.columns[i].name;
+    const std::string was = descent.renamed_from.empty() ? now : std::string(descent.renamed_from);
+    if (!descent.fill.is_absent() || std::ranges::count(state.shape->columns, was, &Column::name) == 0) continue;
+    const auto earlier = std::ranges::find(state.former_names, was, &FormerName::column);
+    if (earlier != state.former_names.end()) {
+      names.push_back({now, earlier->table, earlier->name});
+    } else if ((was != now || state.shape->name != shape.name) &&
+               !capture_.columns.keeps(state.shape->name, {.name = was})) {
+      names.push_back({now, state.shape->name, was});
+    }
+  }
+  return names;
 }
 
 void TableLedger::forget_shape(const TableName& name) {

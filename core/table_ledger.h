@@ -79,6 +79,8 @@ class TableLedger {
  private:
   void reshape(TableState state, const TablePtr& shape, std::span<const Descent> descents, const Cause& cause,
                const TableName* renamed_from);
+  [[nodiscard]] std::vector<FormerName> former_names_after(const TableState& state, const Table& shape,
+                                                           std::span<const Descent> descents) const;
   [[nodiscard]] TableState copy_of(const TableName& name) const;
   [[noreturn]] void stop(const TableName& name, const std::string& what) const;
 

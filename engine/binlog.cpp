@@ -10,7 +10,8 @@ namespace tailrace {
 namespace {
 
 mysql::FileRequest file_request(const BinlogFiles& given) {
-  mysql::FileRequest request{.files = given.files, .start = given.start, .stop = given.stop};
+  mysql::FileRequest request{
+      .files = given.files, .start = given.start, .stop = given.stop, .folds_names = given.lower_case_table_names};
   if (!given.schema) return request;
   if (!DatabaseUrl::looks_like(*given.schema)) {
     request.schema = std::filesystem::path(*given.schema);

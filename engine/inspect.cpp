@@ -10,6 +10,7 @@
 
 #include "core/pipeline.h"
 #include "core/text.h"
+#include "engine/handover.h"
 #include "engine/wiring.h"
 
 namespace tailrace {
@@ -117,6 +118,9 @@ std::vector<SinkStatus> statuses(const Settings& settings, const Selection& sele
     std::optional<Checkpoint> checkpoint = store->load(selected.id);
     if (checkpoint) grant(store->snapshot_requests(selected.id), checkpoint->position.tables);
     SinkStatus& status = all.emplace_back(status_of(selected, checkpoint, store->is_leased(selected.id.pipeline)));
+    if (selected.pipeline != nullptr && checkpoint)
+      std::ranges::move(handover_warnings(*selected.pipeline, *store, *checkpoint),
+                        std::back_inserter(status.warnings));
     if (!ask_sources || selected.pipeline == nullptr || !checkpoint || !checkpoint->position.mark) continue;
     if (unreachable.contains(status.pipeline)) {
       status.warnings.push_back(unreachable[status.pipeline]);

@@ -16,17 +16,36 @@
 
 namespace tailrace {
 
+namespace {
+
+// A log has the tables as they were, so its rules also hold for columns that have been renamed or dropped since.
+Capture with_remembered_columns(const PipelineSettings& pipeline, PositionStore& store) {
+  Capture capture = pipeline.capture;
+  if (capture.columns.empty()) return capture;
+  for (const SinkSettings& sink : pipeline.sinks) {
+    const Checkpoint checkpoint = store.load({pipeline.name(), sink.options.name}).value_or(Checkpoint());
+    for (const TableStates::Entry& state : checkpoint.position.tables.entries()) {
+      for (const std::string& column : state->withheld) capture.columns.remember(state->name, column);
+      for (const FormerName& former : state->former_names) capture.columns.remember(former.table, former.name);
+    }
+  }
+  return capture;
+}
+
+}  // namespace
+
 std::unique_ptr<Strategy> make_strategy(const PipelineSettings& pipeline, PositionStore& store) {
   if (pipeline.strategy == "trigger")
     return trigger::make_strategy(pipeline.capture, pipeline.source, pipeline.polling, store);
   if (pipeline.strategy == "timestamp") {
     return timestamp::make_strategy(pipeline.capture, pipeline.source, pipeline.polling, pipeline.timestamp, store);
   }
+  const Capture capture = with_remembered_columns(pipeline, store);
   if (pipeline.wal)
     return postgres::make_wal_strategy(
-        pipeline.capture, *pipeline.wal,
+        capture, *pipeline.wal,
         {.max_backlog = pipeline.polling.max_backlog_bytes, .forgets_positions = pipeline.is_stateless});
-  return mysql::make_binlog_strategy(pipeline.capture, *pipeline.source.mysql());
+  return mysql::make_binlog_strategy(capture, *pipeline.source.mysql());
 }
 
 std::unique_ptr<Guard> make_guard(const Settings& settings, const PipelineSettings& pipeline, PositionStore& store,

@@ -108,6 +108,9 @@ Head decode_head(std::string_view text) {
 }
 
 std::string encode(const TableState& state) {
+  Json former_names = Json::array();
+  for (const FormerName& former : state.former_names)
+    former_names.push_back({{"column", former.column}, {"table", to_json(former.table)}, {"name", former.name}});
   return dump({{"name", to_json(state.name)},
                {"shape", state.shape ? to_json(*state.shape) : Json()},
                {"announced", state.announced},
@@ -116,7 +119,8 @@ std::string encode(const TableState& state) {
                {"rows_read", state.rows_read},
                {"rows_expected", state.rows_expected},
                {"drift", state.drift},
-               {"withheld", state.withheld}});
+               {"withheld", state.withheld},
+               {"former_names", former_names}});
 }
 
 TableState decode_table(std::string_view text) {
@@ -131,6 +135,8 @@ TableState decode_table(std::string_view text) {
                    .rows_expected = json.at("rows_expected"),
                    .drift = json.at("drift"),
                    .withheld = json.at("withheld").get<std::vector<std::string>>()};
+  for (const Json& former : json.at("former_names"))
+    state.former_names.push_back({former.at("column"), name_from(former.at("table")), former.at("name")});
   if (!json.at("shape").is_null()) state.shape = shape_from(json["shape"], state.name);
   return state;
 }

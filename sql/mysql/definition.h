@@ -60,6 +60,9 @@ struct Definition {
   std::string engine;                    // In lower case.
   std::string collation;                 // The default for new columns.
   bool versioned = false;
+  // It is named as the copy of an online schema change, its whole life is known, and nothing in that keeps it from
+  // getting all the original's rows.
+  bool is_faithful_copy = false;
 
   // Without regard to case.
   [[nodiscard]] const ColumnDefinition* find(std::string_view column) const;

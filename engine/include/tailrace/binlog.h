@@ -16,7 +16,8 @@ struct BinlogFiles {
   std::vector<std::string> tables;           // Globs; a bare name is in any database. If empty, all.
   std::optional<std::string> start;
   std::optional<std::string> stop;
-  std::optional<std::string> schema;  // A file of SQL, or a server's URL.
+  std::optional<std::string> schema;           // A file of SQL, or a server's URL.
+  std::optional<bool> lower_case_table_names;  // Needed only if names come that differ in case alone.
 };
 
 // Gives the changes in MySQL's or MariaDB's binlog files to `callback`, on this thread, or without one writes them to

@@ -15,7 +15,7 @@ Dialect::Dialect(Session& session, Catalog& catalog)
   if (!is_mariadb()) spelling_.json.marks_whole_doubles = session.value("SELECT CAST('2.0' AS JSON)") == "2.0";
 }
 
-Dialect::Dialect(Session& session, Catalog& catalog, const FormatDescription& format) : Dialect(format) {
+Dialect::Dialect(Session& session, Catalog& catalog, const FormatDescription& format) : Dialect(format, false) {
   session_ = &session;
   catalog_ = &catalog;
   spelling_.charsets = Charsets(Charsets::ask(session));
@@ -25,9 +25,10 @@ Dialect::Dialect(Session& session, Catalog& catalog, const FormatDescription& fo
   };
 }
 
-Dialect::Dialect(const FormatDescription& format)
+Dialect::Dialect(const FormatDescription& format, std::optional<bool> folds_names)
     : flavor_{.is_mariadb = format.is_mariadb, .version = format.version},
-      spelling_{.charsets = Charsets(system_mapper()), .find_label = Labels::as_listed()} {
+      spelling_{.charsets = Charsets(system_mapper()), .find_label = Labels::as_listed()},
+      folds_names_(folds_names) {
   spelling_.json.marks_whole_doubles = flavor_.is_mysql_from(80000);
 }
 
@@ -42,8 +43,21 @@ const ddl::Flavor& Dialect::flavor() {
 }
 
 TableName Dialect::fold(std::string_view database, std::string_view table) {
-  if (catalog_ == nullptr) return {.db = to_valid_utf8(database), .table = to_valid_utf8(table)};
-  return {.db = catalog_->fold(database), .table = catalog_->fold(table)};
+  if (catalog_ != nullptr) return {.db = catalog_->fold(database), .table = catalog_->fold(table)};
+  TableName name{.db = to_valid_utf8(database), .table = to_valid_utf8(table)};
+  TableName lower{.db = to_lower(name.db), .table = to_lower(name.table)};
+  if (folds_names_) return *folds_names_ ? lower : name;
+  // A script's table may have no database, so databases and tables are compared each by themselves.
+  for (const auto& [key, spelling] : {std::pair<TableName, TableName>({.db = lower.db}, {.db = name.db}),
+                                      std::pair<TableName, TableName>({.table = lower.table}, {.table = name.table})}) {
+    const TableName& first = spellings_.try_emplace(key, spelling).first->second;
+    if (first == spelling) continue;
+    throw Error(ErrorKind::unfit,
+                fmt::format(R"(the names "{}{}" and "{}{}" may be one or two)", first.db, first.table, spelling.db,
+                            spelling.table),
+                {"say how the server was set: --lower-case-table-names 0 or 1"});
+  }
+  return name;
 }
 
 // The server ignores case and accents.
@@ -79,12 +93,18 @@ Statement Dialect::statement_of(const QueryEvent& query) {
   if (settings.is_uncommitted_alter) return {};
   Statement statement =
       Statement::parse(text_of(query), query.database, {.sql_mode = settings.sql_mode, .is_mariadb = is_mariadb()});
+  fold_names(statement);
+  return statement;
+}
+
+void Dialect::fold_names(Statement& statement) {
+  // Some of a write's names are aliases and columns, whose case says nothing of the server.
+  if (statement.kind == Statement::Kind::write && catalog_ == nullptr && !folds_names_) return;
   const auto fold_name = [&](TableName& name) { name = fold(name.db, name.table); };
   std::ranges::for_each(statement.tables, fold_name);
   fold_name(statement.changes.partner);
   if (statement.changes.new_name) fold_name(*statement.changes.new_name);
   if (statement.is_about_a_database()) statement.names.front() = fold(statement.names.front(), "").db;
-  return statement;
 }
 
 ddl::Context Dialect::context_of(const Event& event, const QueryEvent& query) {

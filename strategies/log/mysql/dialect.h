@@ -20,8 +20,9 @@ class Dialect {
   Dialect(Session& session, Catalog& catalog);
   // The same for files, which another server may have written.
   Dialect(Session& session, Catalog& catalog, const FormatDescription& format);
-  // Without a server, names are taken as they are written and text is converted by the C library.
-  explicit Dialect(const FormatDescription& format);
+  // Without a server, text is converted by the C library.
+  // `folds_names` is the server's lower_case_table_names. Without it, two names that differ only in case are refused.
+  Dialect(const FormatDescription& format, std::optional<bool> folds_names);
 
   [[nodiscard]] bool is_mariadb() const { return flavor_.is_mariadb; }
   [[nodiscard]] const ddl::Flavor& flavor();
@@ -36,6 +37,7 @@ class Dialect {
   // A logged statement in UTF-8, and what it does, with names spelled as the catalog spells them.
   [[nodiscard]] std::string text_of(const QueryEvent& query);
   [[nodiscard]] Statement statement_of(const QueryEvent& query);
+  void fold_names(Statement& statement);
   // It must not outlive this object.
   [[nodiscard]] ddl::Context context_of(const Event& event, const QueryEvent& query);
 
@@ -45,6 +47,8 @@ class Dialect {
   ddl::Flavor flavor_;
   Spelling spelling_;
   std::map<unsigned, std::string> collations_;
+  std::optional<bool> folds_names_;
+  std::map<TableName, TableName> spellings_;  // By their lower case, while that is not known.
 };
 
 }  // namespace tailrace::mysql

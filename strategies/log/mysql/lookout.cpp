@@ -72,6 +72,7 @@ void Lookout::search_ahead() {
   std::erase_if(last_ddl_, [&](const auto& entry) { return entry.second <= road_->here(); });
   road_->search([&](const Statement& statement, LogOffset at) {
     for (const TableName& name : statement.reshaped()) last_ddl_[name] = at;
+    if (!statement.changes.indexes.empty()) last_index_change_[statement.tables.front()] = at;
     if (statement.kind == Statement::Kind::alter_database) last_defaults_[statement.names.front()] = at;
   });
 }
@@ -81,6 +82,11 @@ bool Lookout::sees_ddl(const TableName& name) const {
     const auto found = last_ddl_.find(key);
     return found != last_ddl_.end() && found->second > road_->here();
   });
+}
+
+bool Lookout::sees_index_change(const TableName& name) const {
+  const auto found = last_index_change_.find(name);
+  return found != last_index_change_.end() && found->second > road_->here();
 }
 
 bool Lookout::sees_new_defaults(const std::string& db) const {

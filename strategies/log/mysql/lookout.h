@@ -49,12 +49,14 @@ class Lookout {
   void search_ahead();
   // As far as the log has been searched, DDL in front of the reader may change the table, or a database's defaults.
   [[nodiscard]] bool sees_ddl(const TableName& name) const;
+  [[nodiscard]] bool sees_index_change(const TableName& name) const;
   [[nodiscard]] bool sees_new_defaults(const std::string& db) const;
 
  private:
   Catalog& catalog_;
   std::unique_ptr<Road> road_;
   std::map<TableName, LogOffset> last_ddl_;  // Without a table's name, a database that is dropped.
+  std::map<TableName, LogOffset> last_index_change_;
   std::map<std::string, LogOffset> last_defaults_;
 };
 

@@ -4,6 +4,7 @@
 
 #include "sql/mysql/session.h"
 #include "strategies/log/mysql/ddl/definition_codec.h"
+#include "strategies/log/mysql/ddl/table_parser.h"
 
 namespace tailrace::mysql {
 namespace {
@@ -110,7 +111,7 @@ void SchemaHistory::apply(const Statement& statement, const ddl::Context& contex
       break;
     case Statement::Kind::create_database:
     case Statement::Kind::alter_database:
-    case Statement::Kind::drop_database: change_database(statement, context); break;
+    case Statement::Kind::drop_database: change_database(statement, context, tell); break;
     default: break;
   }
 }
@@ -137,6 +138,7 @@ SchemaHistory::Effect SchemaHistory::create(const Statement& statement, const dd
   } catch (const ddl::CannotFollow& what) {
     effect.not_understood = what.what();
   }
+  if (effect.after) effect.after->table.is_faithful_copy = ddl::is_copy_name(name.table);
   return kept(std::move(effect));
 }
 
@@ -152,6 +154,7 @@ void SchemaHistory::alter(const Statement& statement, const ddl::Context& contex
   } catch (const ddl::CannotFollow& what) {
     effect.not_understood = what.what();
   }
+  if (changes.may_reshape() || !effect.moves_rows.empty()) distrust_copies_of(name);
   tell(kept(std::move(effect)));
   if (changes.new_name && *changes.new_name != name) tell(rename(name, *changes.new_name));
 
@@ -172,7 +175,12 @@ void SchemaHistory::alter(const Statement& statement, const ddl::Context& contex
 
 SchemaHistory::Effect SchemaHistory::rename(const TableName& from, const TableName& to) {
   Effect effect{.kind = Effect::Kind::renamed, .name = to, .from = from, .before = find(from)};
-  if (effect.before) effect.after = copied(*effect.before, to);
+  effect.may_be_view = knows_all_of(from.db) && !has(from);
+  if (effect.may_be_view) return effect;
+  if (effect.before) {
+    effect.after = copied(*effect.before, to);
+    effect.after->table.is_faithful_copy = false;
+  }
   erase(from);
   return kept(std::move(effect));
 }
@@ -182,7 +190,26 @@ SchemaHistory::Effect SchemaHistory::drop(const TableName& name) {
   return {.kind = Effect::Kind::dropped, .name = name};
 }
 
-void SchemaHistory::change_database(const Statement& statement, const ddl::Context& context) {
+std::vector<TableName> SchemaHistory::tables_in(const std::string& db, std::string_view start) const {
+  std::vector<TableName> names;
+  for (const Notes::Entry& note : notes_.starting_with("table " + quote_name(db) + ".`" + std::string(start))) {
+    Lexer lexer(note->name, {});
+    lexer.take();
+    names.push_back(ddl::take_table(lexer, db));
+  }
+  return names;
+}
+
+void SchemaHistory::distrust_copies_of(const TableName& name) {
+  for (const TableName& other : tables_in(name.db, "_")) {
+    std::optional<Definition> copy = ddl::is_copy_of(other, name) ? find(other) : std::nullopt;
+    if (!copy) continue;
+    copy->is_faithful_copy = false;
+    put(*copy);
+  }
+}
+
+void SchemaHistory::change_database(const Statement& statement, const ddl::Context& context, const Tell& tell) {
   const std::string& db = statement.names.front();
   const ddl::Encoding& encoding = statement.changes.encoding;
   if (statement.kind == Statement::Kind::alter_database) {
@@ -194,8 +221,7 @@ void SchemaHistory::change_database(const Statement& statement, const ddl::Conte
   if (statement.kind == Statement::Kind::create_database && statement.conditional &&
       (knows_all_of(db) || !database_collation(db).empty() || !watches(db)))
     return;
-  const Notes before = notes_;
-  for (const Notes::Entry& note : before.starting_with("table " + quote_name(db) + ".")) notes_.erase(note->name);
+  for (const TableName& name : tables_in(db)) tell(drop(name));
   notes_.erase(database_note(db));
   notes_.erase(whole_note(db));
   if (statement.kind == Statement::Kind::drop_database) return;

@@ -30,6 +30,7 @@ class SchemaHistory {
     TableName from;                    // If it was renamed.
     std::optional<Definition> before;  // Where they are known.
     std::optional<ddl::Outcome> after;
+    bool may_be_view = false;  // It was renamed, and is none of the tables that its database is known to have.
     std::string not_understood;
     std::string moves_rows;  // Why it may have rows that no row event has told of, or lack some.
   };
@@ -48,6 +49,9 @@ class SchemaHistory {
   void put(const Definition& table);
   void put_unknown(const TableName& name);
   void erase(const TableName& name);
+
+  // The table has had a change that the tools for online schema changes do not repeat in their copy of it.
+  void distrust_copies_of(const TableName& name);
 
   // Empty if it is not known.
   [[nodiscard]] std::string database_collation(const std::string& db) const;
@@ -69,7 +73,8 @@ class SchemaHistory {
   void alter(const Statement& statement, const ddl::Context& context, const Tell& tell);
   [[nodiscard]] Effect rename(const TableName& from, const TableName& to);
   [[nodiscard]] Effect drop(const TableName& name);
-  void change_database(const Statement& statement, const ddl::Context& context);
+  void change_database(const Statement& statement, const ddl::Context& context, const Tell& tell);
+  [[nodiscard]] std::vector<TableName> tables_in(const std::string& db, std::string_view start = {}) const;
   [[nodiscard]] Effect kept(Effect effect);
   [[nodiscard]] Notes::Entry note_of(const TableName& name) const;
   [[nodiscard]] bool has_room_for(const std::string& db) const;

@@ -65,7 +65,7 @@ TableStates::Entry SchemaTracker::meet(const TableName& name, const TableMapEven
 
 void SchemaTracker::apply(const Statement& statement, const Cause& cause) {
   using Kind = Statement::Kind;
-  if (statement.kind == Kind::write) {
+  if (statement.kind == Kind::write || statement.kind == Kind::repair) {
     on_write(statement, cause);
     return;
   }
@@ -93,7 +93,8 @@ void SchemaTracker::on_write(const Statement& statement, const Cause& cause) {
   // Amazon RDS keeps its own tables in `mysql` up to date this way.
   const bool is_housekeeping =
       !names.empty() && std::ranges::all_of(names, [](const auto& n) { return n.db == "mysql"; });
-  if (!is_housekeeping && !std::exchange(warned_of_statements_, true)) {
+  const bool is_repair = statement.kind == Statement::Kind::repair;
+  if (!is_housekeeping && !is_repair && !std::exchange(warned_of_statements_, true)) {
     log::warn(
         "pipeline \"{}\": a session logs statements instead of rows; what those change through triggers, views "
         "or stored functions cannot be seen\n  have every session use binlog_format = ROW",
@@ -102,12 +103,19 @@ void SchemaTracker::on_write(const Statement& statement, const Cause& cause) {
   for (const TableName& name : names) {
     // In a file, one name alone is surely a table's.
     const bool is_table = ledger_.find(name) || (server_ == nullptr && (history_.has(name) || names.size() == 1));
+    const TableStates::Entry state = ledger_.find(name);
+    if (is_repair && state && state->shape && state->shape->transactional) continue;  // It does nothing there.
+    history_.distrust_copies_of(name);
     if (captures(name) && is_table)
-      ledger_.unlogged_change(name, fmt::format("{} was logged as a statement, not as rows", statement.verb), cause);
+      ledger_.unlogged_change(name,
+                              statement.verb + (is_repair ? " drops the rows that it cannot mend"
+                                                          : " was logged as a statement, not as rows"),
+                              cause);
   }
 }
 
 void SchemaTracker::on_truncate(const TableName& name, bool is_in_doubt, const Cause& cause) {
+  history_.distrust_copies_of(name);
   if (!captures(name)) return;
   const TableStates::Entry state = ledger_.find(name);
   if (is_in_doubt) {
@@ -147,11 +155,6 @@ std::map<TableName, Definition> SchemaTracker::originals_in_swaps(const Statemen
 }
 
 void SchemaTracker::on_ddl(const Statement& statement, const Cause& cause) {
-  if (statement.is_about_a_database() && !statement.reshaped().empty()) {
-    for (const TableStates states = ledger_.states(); const TableStates::Entry& state : states.entries()) {
-      if (state->name.db == statement.names.front()) ledger_.remove(state->name, cause);
-    }
-  }
   const std::map<TableName, Definition> originals = originals_in_swaps(statement);
   std::uint64_t steps = 0;
   history_.apply(statement, dialect_.context_of(reader_.event(), reader_.query()), [&](const Effect& effect) {
@@ -171,6 +174,10 @@ void SchemaTracker::on_ddl(const Statement& statement, const Cause& cause) {
       if (effect.kind == Effect::Kind::dropped) on_dropped(effect.name, step);
     }
   });
+  if (!statement.is_about_a_database() || statement.reshaped().empty()) return;
+  for (const TableStates states = ledger_.states(); const TableStates::Entry& state : states.entries()) {
+    if (state->name.db == statement.names.front()) ledger_.remove(state->name, cause);
+  }
 }
 
 void SchemaTracker::on_created(const Effect& effect, const Cause& cause) {
@@ -220,8 +227,13 @@ void SchemaTracker::on_renamed(const Effect& effect, const Cause& cause) {
     ledger_.rename(effect.from, std::make_shared<const Table>(std::move(shape)), cause);
     return;
   }
-  if (captures(effect.from)) on_dropped(effect.from, cause);
+  if (captures(effect.from) && !effect.may_be_view) on_dropped(effect.from, cause);
   if (!captures(effect.name)) return;
+  // If it is not a view, it shows in the catalog, or by its first row.
+  if (effect.may_be_view && !ledger_.find(effect.name)) {
+    finder_.describe(std::array{effect.name}, cause);
+    if (!ledger_.find(effect.name)) return;
+  }
   if (source && source->phase != Phase::complete) ledger_.appear(effect.name);
   start_afresh(
       effect,
@@ -240,9 +252,12 @@ void SchemaTracker::carry_over(const ddl::Outcome& outcome, const Cause& cause) 
     const auto& [source, fill, is_rewritten] = outcome.columns[i];
     const Column& column = shape->columns[i];
     if (source && *source != column.name) descents[i].renamed_from = cause.batch.arena.copy(*source);
-    if (!capture_.columns.keeps(shape->name, column)) continue;
+    const bool was_kept = !source || capture_.columns.keeps(shape->name, {.name = *source},
+                                                            state ? state->former_names : ColumnRules::FormerNames());
+    moves_values |= source && *source != column.name;
+    if (!was_kept || !capture_.columns.keeps(shape->name, column)) continue;
     if (fill) descents[i].fill = ddl::value_of(*fill, column, cause.batch.arena);
-    moves_values |= source != column.name;
+    moves_values |= !source;
     if (is_rewritten && reason.empty())
       reason = fmt::format(R"(the rows may have got values in "{}" that the log does not show)", column.name);
   }

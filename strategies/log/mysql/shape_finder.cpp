@@ -11,7 +11,7 @@
 namespace tailrace::mysql {
 namespace {
 
-constexpr const char* bypassed_log = "its columns have changed without a statement in the log";
+constexpr const char* bypassed_log = "its columns or its key have changed without a statement in the log";
 
 TablePtr shape_of(const Definition& table) { return std::make_shared<const Table>(table.shape()); }
 
@@ -29,6 +29,14 @@ bool decodes_alike(const Table& a, const Table& b) {
     return columns;
   };
   return essence(a) == essence(b);
+}
+
+// The columns that identified a row may no longer do so.
+bool has_lost_key(const Table& known, const Table& now) {
+  const auto is_in_known = [&](const KeyPart& part) {
+    return std::ranges::count(known.key, part.column, &KeyPart::column) > 0;
+  };
+  return !known.key.empty() && (now.key.empty() || !std::ranges::all_of(now.key, is_in_known));
 }
 
 }  // namespace
@@ -79,12 +87,15 @@ void ShapeFinder::load_databases() {
 void ShapeFinder::compare_with_catalog(std::span<const TableName> names, const TableLedger::Cause& cause) {
   std::vector<TableName> suspects;
   for (const Table& now : parts_.lookout->catalog().describe(names)) {
-    if (!decodes_alike(*parts_.ledger.find(now.name)->shape, now) || !parts_.history.has(now.name))
+    const TablePtr known = parts_.ledger.find(now.name)->shape;
+    if (!decodes_alike(*known, now) || has_lost_key(*known, now) || !parts_.history.has(now.name))
       suspects.push_back(now.name);
   }
   for (Definition& now : parts_.lookout->look_at(suspects).known) {
-    if (decodes_alike(*parts_.ledger.find(now.name)->shape, now.shape())) {
-      parts_.history.put(now);
+    const TablePtr known = parts_.ledger.find(now.name)->shape;
+    const Table shape = now.shape();
+    if (decodes_alike(*known, shape) && (!has_lost_key(*known, shape) || parts_.lookout->sees_index_change(now.name))) {
+      if (!parts_.history.has(now.name)) parts_.history.put(now);
       continue;
     }
     // The rows in front of the reader may be from before the change or after it.

@@ -23,7 +23,7 @@ class StatementParser {
     if (verb.is("TRUNCATE")) truncate();
     if (verb.is({"INSERT", "REPLACE"})) insert();
     if (verb.is("LOAD")) load();
-    if (verb.is("REPAIR")) write_to_any_before({}, "REPAIR TABLE");  // It drops the rows that it cannot mend.
+    if (verb.is("REPAIR")) repair();
     if (verb.is("UPDATE")) write_to_any_before({"SET"}, "UPDATE");
     if (verb.is("DELETE")) write_to_any_before({"WHERE", "ORDER", "LIMIT", "RETURNING"}, "DELETE");
     // This is how a call of a stored function that writes is logged.
@@ -162,6 +162,15 @@ class StatementParser {
     take_table();
   }
 
+  void repair() {
+    if (!lexer_.skip_to({"TABLE", "TABLES"})) return;
+    found(Kind::repair, "REPAIR TABLE");
+    do {
+      lexer_.take();
+      take_table();
+    } while (lexer_.peek().is(","));
+  }
+
   void load() {
     if (!lexer_.skip_to({"TABLE"}) || !lexer_.accept("TABLE")) return;
     found(Kind::write, "LOAD DATA");
@@ -172,7 +181,7 @@ class StatementParser {
   void write_to_any_before(Keywords ends, std::string_view verb) {
     found(Kind::write, verb);
     for (int depth = 0; !lexer_.at_end() && (depth > 0 || !lexer_.peek().is(ends));) {
-      if (lexer_.peek().is_identifier()) {
+      if (lexer_.peek().is_identifier() && !lexer_.peek().is({"FROM", "IGNORE", "LOW_PRIORITY"})) {
         take_table();
         continue;
       }

@@ -25,6 +25,7 @@ struct Statement {
     drop_database,
     truncate,
     write,  // Changes rows, with no row events. `tables` may have too many, and is empty if they cannot be told.
+    repair,
     savepoint,
     rollback_to,
     xa_commit,

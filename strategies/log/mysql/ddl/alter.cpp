@@ -65,6 +65,7 @@ class Alteration {
       outcome.moves_rows = "a change of the engine";
     for (std::size_t i = 0; i < slots_.size(); ++i) outcome.columns.push_back(trace(slots_[i], table_.columns[i]));
     if (!is_copy_name(table_.name.table)) forget_lineage(table_);
+    table_.is_faithful_copy &= !changes_.constrains_rows && outcome.moves_rows.empty();
     outcome.table = std::move(table_);
     return outcome;
   }
@@ -265,7 +266,9 @@ bool is_copy_of(const TableName& copy, const TableName& original) {
 Outcome swap_in(const Definition& copy, const Definition& original) {
   Outcome outcome{.table = copy};
   outcome.table.name = original.name;
+  outcome.table.is_faithful_copy = false;
   forget_lineage(outcome.table);
+  if (!copy.is_faithful_copy) outcome.moves_rows = "a copy that is not known to have got every row";
   for (const ColumnDefinition& column : copy.columns) {
     const ColumnDefinition* const was = original_of(column, original);
     if (was == nullptr) {

@@ -81,6 +81,7 @@ struct Changes {
   Encoding encoding;
   std::optional<Encoding> conversion;  // CONVERT TO CHARACTER SET.
   std::optional<bool> versioned;
+  bool constrains_rows = false;  // It has a CHECK, a foreign key or partitions, any of which may refuse a row.
   std::optional<TableName> new_name;
 
   // The other table of EXCHANGE PARTITION, CONVERT PARTITION and CONVERT TABLE.

@@ -208,9 +208,11 @@ class ColumnParser {
     } else if (lexer_.accept("CONSTRAINT")) {
       if (!lexer_.peek().is({"CHECK", "REFERENCES"})) lexer_.take();
     } else if (lexer_.accept("CHECK")) {
+      changes_.constrains_rows = true;
       lexer_.accept_brackets();
     } else if (lexer_.accept("REFERENCES")) {
       skip_reference(lexer_);
+      changes_.constrains_rows = true;
       references_ = lexer_.syntax().is_mariadb;
     } else {
       return lexer_.accept({"ENFORCED", "ENABLE"});

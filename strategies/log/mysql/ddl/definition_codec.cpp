@@ -43,6 +43,7 @@ void table_fields(auto& table, const auto& field) {
   field("engine", table.engine);
   field("collation", table.collation);
   field("versioned", table.versioned);
+  field("faithful_copy", table.is_faithful_copy);
 }
 
 auto writing(Json& json) {

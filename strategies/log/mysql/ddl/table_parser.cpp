@@ -106,6 +106,7 @@ class TableParser {
     if (!lexer_.peek().is(constraints) && !lexer_.peek().is({"INDEX", "KEY", "FULLTEXT", "SPATIAL"}) && !is_vector)
       return false;
     const Token kind = lexer_.take();
+    changes_.constrains_rows |= kind.is({"CHECK", "FOREIGN"});
     if (kind.is("CHECK")) {
       skip_rest_of_clause();
       return true;
@@ -207,7 +208,8 @@ class TableParser {
       alter();
     } else if (lexer_.accept("CONVERT")) {
       convert();
-    } else if (lexer_.accept({"PARTITION", "ORDER"})) {
+    } else if (lexer_.peek().is({"PARTITION", "ORDER"})) {
+      changes_.constrains_rows |= lexer_.take().is("PARTITION") && lexer_.peek_second().is({"RANGE", "LIST"});
       lexer_.skip_to({";"});
     } else if (lexer_.accept({"DISABLE", "ENABLE"})) {
       expect(lexer_, "KEYS");

@@ -7,7 +7,6 @@
 #include <array>
 #include <bit>
 
-#include "core/log.h"
 #include "strategies/log/mysql/bytes.h"
 
 namespace tailrace::mysql {
@@ -44,18 +43,16 @@ std::ifstream opened(const fs::path& path) {
   throw Error(ErrorKind::unfit, fmt::format("cannot read {}: {}", path.string(), why.message()));
 }
 
-void require_order(const fs::path& earlier, const fs::path& later) {
+// True if their numbers leave a gap.
+bool require_order(const fs::path& earlier, const fs::path& later) {
   const std::uint64_t first = LogOffset::of(earlier.filename().string(), 0).file;
   const std::uint64_t second = LogOffset::of(later.filename().string(), 0).file;
-  if (earlier.filename() != later.filename() && (earlier.stem() != later.stem() || first == 0 || second == 0)) return;
-  if (second <= first) {
+  const bool are_numbered = earlier.stem() == later.stem() && first != 0 && second != 0;
+  if (earlier.filename() == later.filename() || (are_numbered && second <= first)) {
     throw Error(ErrorKind::unfit, fmt::format("{} does not follow {}", later.string(), earlier.string()),
                 {"give each file of one server once, the oldest first"});
   }
-  if (second > first + 1) {
-    log::warn("a file is missing between {} and {}: its changes are left out, and its DDL is not followed",
-              earlier.string(), later.string());
-  }
+  return are_numbered && second > first + 1;
 }
 
 template <typename Number>
@@ -98,6 +95,8 @@ FileInput::FileInput(std::vector<fs::path> paths) : paths_(std::move(paths)), st
 
 bool FileInput::open_next() {
   if (index_ + 1 == paths_.size()) return false;
+  doubt_ = is_in_use_ && !has_ended_ ? path().string() + " was still being written when it was copied" : "";
+  if (require_order(path(), paths_[index_ + 1])) doubt_ = "a file is missing after " + path().string();
   ++index_;
   open();
   return true;

@@ -32,6 +32,9 @@ class FileInput final : public EventInput {
   // The current file, which has been read to its end, is one that its server has closed, but lacks the closing event.
   [[nodiscard]] bool ends_abruptly() const { return !is_in_use_ && !has_ended_; }
 
+  // Why something may be missing between the file before and this one. Empty if nothing speaks for that.
+  [[nodiscard]] const std::string& doubt() const { return doubt_; }
+
   // `error` as one that says where it happened, if it is about the log.
   [[nodiscard]] Error located(const Error& error) const;
 
@@ -51,6 +54,7 @@ class FileInput final : public EventInput {
   bool checksummed_ = false;
   bool is_in_use_ = false;
   bool has_ended_ = false;
+  std::string doubt_;
   std::vector<std::string> opening_;  // The events that start the file, the first one last.
 };
 

@@ -19,7 +19,8 @@ using Deliver = std::function<void(std::span<const Record>)>;
 // A reader together with its files.
 struct OpenFiles {
   explicit OpenFiles(const std::vector<std::filesystem::path>& paths) : OpenFiles(std::make_unique<FileInput>(paths)) {}
-  explicit OpenFiles(std::unique_ptr<FileInput> owned) : input(*owned), reader(std::move(owned), {.server = "files"}) {}
+  explicit OpenFiles(std::unique_ptr<FileInput> owned)
+      : input(*owned), reader(std::move(owned), {.server = "files", .purged = GtidSet()}) {}
 
   FileInput& input;
   LogReader reader;
@@ -68,7 +69,7 @@ class GivenSchema {
     const FormatDescription& format = files.input.format();
     const auto* const endpoint = std::get_if<Endpoint>(&request.schema);
     if (endpoint == nullptr) {
-      dialect_ = std::make_unique<Dialect>(format);
+      dialect_ = std::make_unique<Dialect>(format, request.folds_names);
       history_.assume_defaults();
       if (const auto* const script = std::get_if<std::filesystem::path>(&request.schema))
         load_schema_script(*script, *dialect_, history_);
@@ -118,8 +119,9 @@ class FileRun {
       throw files_.input.located(error);
     }
     flush();
+    if (has_skipped_ && !has_admitted_) log::warn("no transaction lies between the start and the stop");
     if (const std::size_t waiting = assembler_.notes().entries().size(); waiting > 0)
-      log::warn("left out, because the files do not say whether they commit: {}",
+      log::warn("left out, because what was read does not say whether they commit: {}",
                 counted(waiting, "prepared XA transaction"));
   }
 
@@ -132,6 +134,7 @@ class FileRun {
     const bool was_between = !files_.reader.in_transaction();
     const Outcome outcome = assembler_.next(batch_, {});
     if (outcome == Outcome::none) return end_file();
+    if (is_between_files_) require_continuity();
     if (was_between && files_.reader.in_transaction() && !admit_transaction()) return false;
     if (outcome != Outcome::full && outcome != Outcome::ended) return true;
     if (is_skipping_) batch_.records.resize(settled_);
@@ -140,11 +143,30 @@ class FileRun {
     return true;
   }
 
+  // A gap would not only lose changes: DDL in it would have later rows decoded wrongly.
+  void require_continuity() {
+    const Event& event = files_.reader.event();
+    const bool lists_gtids = event.type == EventType::previous_gtids || event.type == EventType::gtid_list;
+    if (!lists_gtids && !files_.reader.in_transaction()) return;
+    is_between_files_ = false;
+    std::string doubt = files_.input.doubt();
+    if (const GtidSet listed = lists_gtids ? parse_earlier_gtids(event) : GtidSet(); read_before_ && !listed.empty()) {
+      if (!listed.contains(*read_before_))
+        throw Error(ErrorKind::unfit, files_.input.path().string() + " does not follow the file before it",
+                    {"give the files of one server, the oldest first"});
+      doubt = read_before_->contains(listed)
+                  ? ""
+                  : "its server had logged transactions that the files before it do not have";
+    }
+    if (!doubt.empty()) throw Error(ErrorKind::data_loss, "changes may be missing before this file: " + doubt);
+  }
+
   // False if neither it nor any later one is wanted.
   bool admit_transaction() {
     const bool is_late = stop_ && stop_->is_reached(files_.reader, files_.input.index());
     is_skipping_ = is_late || (start_ && !start_->is_reached(files_.reader, files_.input.index()));
     has_skipped_ |= is_skipping_;
+    has_admitted_ |= !is_skipping_;
     return !is_late || stop_->is_time();
   }
 
@@ -157,7 +179,9 @@ class FileRun {
           "{} ends at offset {} without a closing event: its server crashed, or it is cut between two transactions",
           files_.input.path().string(), files_.input.offset());
     }
+    read_before_ = files_.reader.gtids();
     if (!files_.input.open_next()) return false;
+    is_between_files_ = true;
     if (files_.input.format().is_mariadb == given_.dialect().is_mariadb()) return true;
     throw Error(ErrorKind::unfit, "some of the files are MySQL's and some MariaDB's",
                 {"read each server's by themselves"});
@@ -191,6 +215,9 @@ class FileRun {
   std::optional<Bound> stop_;
   Batch batch_;
   std::size_t settled_ = 0;  // The records of transactions that have committed.
+  bool is_between_files_ = false;
+  std::optional<GtidSet> read_before_;
+  bool has_admitted_ = false;
   bool is_skipping_ = false;
   bool has_skipped_ = false;
   std::map<TableName, std::uint64_t> introduced_;

@@ -18,6 +18,7 @@ struct FileRequest {
   std::vector<std::filesystem::path> files;
   std::optional<std::string> start;
   std::optional<std::string> stop;
+  std::optional<bool> folds_names;
   // A script with the tables as they were at the start of the first file, or a server that has them as they are now.
   std::variant<std::monostate, std::filesystem::path, Endpoint> schema;
 };

@@ -35,6 +35,14 @@ std::string dumped_database(std::string_view script) {
   return {};
 }
 
+std::size_t next_delimiter_line(std::string_view script) {
+  constexpr std::string_view start = "\ndelimiter";
+  std::size_t at = script.find('\n');
+  while (at != std::string_view::npos && !equal_ignoring_case(script.substr(at, start.size()), start))
+    at = script.find('\n', at + 1);
+  return std::min(at, script.size());
+}
+
 // Takes the next statement off `script`. What stands under another delimiter is routines and triggers.
 std::string_view take_statement(std::string_view& script, Syntax syntax) {
   Lexer lexer(script, syntax);
@@ -42,7 +50,7 @@ std::string_view take_statement(std::string_view& script, Syntax syntax) {
     script.remove_prefix(lexer.offset());
     const std::size_t line_end = std::min(script.find('\n'), script.size());
     const bool is_usual = trim(script.substr(0, line_end)) == ";";
-    script.remove_prefix(is_usual ? line_end : std::min(to_lower(script).find("\ndelimiter"), script.size()));
+    script.remove_prefix(is_usual ? line_end : next_delimiter_line(script));
     return {};
   }
   while (!lexer.at_end() && !lexer.peek().is(";")) lexer.take();
@@ -55,14 +63,17 @@ std::string_view take_statement(std::string_view& script, Syntax syntax) {
 
 void load_schema_script(const std::filesystem::path& path, Dialect& dialect, SchemaHistory& history) {
   const std::string script = script_in(path);
-  // A dump spells out whether a TIMESTAMP may be NULL, and the server that wrote it says which rules it means.
-  const ddl::Context context{.flavor = dialect.flavor(), .syntax = {.is_mariadb = dialect.is_mariadb()}};
+  constexpr std::uint64_t ansi_quotes = 1U << static_cast<unsigned>(Mode::ansi_quotes);
+  const ddl::Context context{.flavor = dialect.flavor(),
+                             .syntax = {.sql_mode = contains(script, "CREATE TABLE \"") ? ansi_quotes : 0,
+                                        .is_mariadb = dialect.is_mariadb()}};
   std::string database = dumped_database(script);
   std::size_t tables = 0;
   for (std::string_view rest = script; !rest.empty();) {
     const std::string_view sql = take_statement(rest, context.syntax);
     if (Lexer lexer(sql, context.syntax); lexer.accept("USE")) database = lexer.take().text;
     Statement statement = Statement::parse(sql, database, context.syntax);
+    dialect.fold_names(statement);
     // In a script, IF NOT EXISTS is about what the script itself has made.
     if (statement.kind == Statement::Kind::create) statement.conditional &= history.has(statement.tables.front());
     if (statement.kind == Statement::Kind::create_database)

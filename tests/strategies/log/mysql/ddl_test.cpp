@@ -114,6 +114,15 @@ TEST_CASE("an online schema change is an ordinary one when only the original is 
       CREATE TABLE staged LIKE t; RENAME TABLE t TO retired, staged TO t)");
     trial.once();
     CHECK(ops_of(trial.new_events()) == "drift ddl ddl drift");
+    for (const char* doubt : {"ALTER TABLE _t_gho ADD CHECK (id > 5)", "TRUNCATE t",
+                              "ALTER TABLE _t_gho PARTITION BY RANGE (id) (PARTITION p VALUES LESS THAN (5))"}) {
+      trial.sql(
+          fmt::format("DROP TABLE IF EXISTS _t_del, t; CREATE TABLE t (id INT PRIMARY KEY); CREATE TABLE _t_gho LIKE "
+                      "t; {}; RENAME TABLE t TO _t_del, _t_gho TO t",
+                      doubt));
+      trial.once();
+      CHECK_THAT(ops_of(trial.new_events()), Catch::EndsWith("drift"));
+    }
   });
 }
 
@@ -292,17 +301,65 @@ TEST_CASE("an ALTER of a temporary table is not taken for one of the table that 
   });
 }
 
-TEST_CASE("an excluded column does not leave under a new name", "[ddl]") {
+TEST_CASE("an excluded column does not leave under a new name, its own or its table's", "[ddl]") {
   on_servers({"mariadb"}, [](Server& server) {
-    Trial trial(server, "[pipeline.table.'t*']\nexclude_columns = ['b']");
-    trial.sql(std::string(create_t) + "CREATE TABLE t2 LIKE t");
+    Trial trial(server, "on_unlogged_change = 'stop'\n[pipeline.table.t]\nexclude_columns = ['b']");
+    trial.sql(create_t);
     trial.once();
-    trial.sql("ALTER TABLE t RENAME COLUMN b TO bb");
-    trial.expect(0, "snapshot", {"t"});
-    CHECK_THAT(trial.once(2).err, Contains(R"(the excluded column "b" is no longer)"));
-    trial.settings = "[pipeline.table.'t*']\nexclude_columns = ['b', 'bb']";
+    trial.sql("UPDATE t SET a = 2; ALTER TABLE t CHANGE b bb VARCHAR(9); UPDATE t SET a = 3");
     trial.once();
-    CHECK(afters_of(trial.events(), "r") == Words(2, R"({"id":1,"a":1})"));
+    trial.sql("RENAME TABLE t TO u; ALTER TABLE u RENAME COLUMN bb TO c; UPDATE u SET a = 4");
+    trial.once();
+    trial.expect(0, "snapshot", {"u"});
+    trial.once();
+    CHECK(afters_of(trial.events(), "u") == Words{R"({"id":1,"a":2})", R"({"id":1,"a":3})", R"({"id":1,"a":4})"});
+    CHECK(afters_of(trial.events(), "r").back() == R"({"id":1,"a":4})");
+
+    // A rename that is not in the log cannot be followed.
+    trial.sql("SET sql_log_bin = 0; ALTER TABLE u RENAME COLUMN c TO d");
+    CHECK_THAT(trial.once(2).err, Contains(R"(the excluded column "b", later "c", is no longer)"));
+  });
+}
+
+TEST_CASE("to a sink with its own tables, one that is renamed across their edge goes or comes", "[ddl]") {
+  on_servers({"mariadb"}, [](Server& server) {
+    Trial trial(server);
+    trial.sinks +=
+        "tables = ['t']\n[[pipeline.sink]]\nname = 'b'\ntype = 'file'\npath = 'b.jsonl'\ntables = ['t']\nsnapshot = "
+        "'never'";
+    trial.sql(std::string(create_t) + "CREATE TABLE u (name CHAR(3) PRIMARY KEY); INSERT INTO u VALUES ('new')");
+    trial.once();
+    trial.sql("RENAME TABLE t TO old, u TO t; DROP TABLE old");
+    trial.once();
+    CHECK(ops_of(trial.events()) == "ddl r snapshot_end ddl ddl t r snapshot_end");
+    trial.require_replay();
+    CHECK(ops_of(trial.events("b.jsonl")) == "ddl ddl ddl drift");
+  });
+}
+
+TEST_CASE("a key that has changed without a statement in the log is caught at the start", "[ddl]") {
+  on_servers({"mariadb"}, [](Server& server) {
+    Trial trial(server, "on_unlogged_change = 'reread'");
+    trial.sql(create_t);
+    trial.once();
+    trial.sql(
+        "SET sql_log_bin = 0; ALTER TABLE t DROP PRIMARY KEY, ADD PRIMARY KEY (id, a); SET sql_log_bin = 1; INSERT "
+        "INTO t VALUES (1, 2, 3)");
+    trial.once();
+    trial.require_replay();
+  });
+}
+
+TEST_CASE("views that trade names, and a REPAIR that does nothing, pass", "[ddl]") {
+  on_servers({"mariadb", "mysql84"}, [](Server& server) {
+    Trial trial(server, "on_unlogged_change = 'stop'");
+    trial.sql(std::string(create_t) + "CREATE VIEW v AS SELECT 1");
+    trial.once();
+    std::ignore = trial.new_events();
+    const std::string swap = "CREATE VIEW w AS SELECT 2; RENAME TABLE v TO old, w TO v; DROP VIEW old;";
+    trial.sql(swap + swap + "REPAIR TABLE t");
+    CHECK_THAT(trial.once().err, !Contains("warning"));
+    CHECK(trial.new_events().empty());
   });
 }
 

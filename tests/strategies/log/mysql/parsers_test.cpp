@@ -27,7 +27,7 @@ std::string summary(std::string_view sql, std::uint64_t sql_mode = 0) {
   const Statement statement = Statement::parse(sql, "db", {.sql_mode = sql_mode});
   const std::vector<std::string> kinds = {"other",           "create",         "alter",         "rename",   "drop",
                                           "create_database", "alter_database", "drop_database", "truncate", "write",
-                                          "savepoint",       "rollback_to",    "xa_commit"};
+                                          "repair",          "savepoint",      "rollback_to",   "xa_commit"};
   std::string text = kinds.at(static_cast<std::size_t>(statement.kind));
   for (const TableName& table : statement.tables) text += " " + table.text();
   for (const std::string& name : statement.names) text += " [" + name + "]";
@@ -157,7 +157,7 @@ TEST_CASE("a statement is known by what it does to which tables", "[parsers]") {
       {"ALTER TABLE t IMPORT TABLESPACE", "alter db.t, moves rows"},
       {"ANALYZE FORMAT=JSON UPDATE t SET a = 1", "write db.t"},
       {"ANALYZE TABLE t UPDATE HISTOGRAM ON a", "other"},
-      {"REPAIR TABLE t", "write db.TABLE db.t"},
+      {"REPAIR TABLE t", "repair db.t"},
       {"/*M! SELECT */ TRUNCATE t", "truncate db.t"},
       {"ALTER TABLE t COMMENT 'x', DEFAULT CHARACTER SET latin1", "alter db.t"},
       {"RENAME USER a TO b", "other"},
@@ -166,7 +166,7 @@ TEST_CASE("a statement is known by what it does to which tables", "[parsers]") {
       {"DROP SCHEMA IF EXISTS d", "drop_database [d]"},
       {"TRUNCATE 1st", "truncate db.1st"},
       {"REPLACE LOW_PRIORITY x.t SELECT * FROM u", "write x.t"},
-      {"WITH c AS (SELECT 1 FROM u) DELETE FROM t WHERE a IN (SELECT * FROM c)", "write db.FROM db.t"},
+      {"WITH c AS (SELECT 1 FROM u) DELETE FROM t WHERE a IN (SELECT * FROM c)", "write db.t"},
       {"UPDATE a, x.b SET c = 1", "write db.a x.b"},
       {"LOAD DATA LOCAL INFILE 'TABLE u' IGNORE INTO TABLE `t`", "write db.t"},
       {"SELECT `db`.`f`(1)", "write"},
