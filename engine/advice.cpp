@@ -53,8 +53,6 @@ class Advisor {
     pipeline_ = {.capture = {.pipeline = "init"},
                  .source = sql::Address(url_, std::filesystem::current_path()),
                  .strategy = "log"};
-    if (url_.database == Database::postgres)
-      pipeline_.wal = postgres::Endpoint::from(url_, std::filesystem::current_path());
     if (questions.tables.empty() && pipeline_.source.home().empty()) {
       throw Error(ErrorKind::unfit, "nothing says what to capture",
                   {"end the URL with /DATABASE, or name the tables with --table"});
@@ -76,7 +74,8 @@ class Advisor {
                   {"correct --column, or leave it out"});
     }
     log_ = ask_log();
-    if (log_.yes && pipeline_.wal) log_obstacles_ = postgres::wal_obstacles(pipeline_.capture, *pipeline_.wal);
+    if (log_.yes && pipeline_.source.postgres() != nullptr)
+      log_obstacles_ = postgres::wal_obstacles(pipeline_.capture, *pipeline_.source.postgres());
     horizon_ = source_->horizon()->look();
     triggers_ = first_error(source_->check(sql::Source::Use::triggers, {}));
     Advice advice;
@@ -200,7 +199,7 @@ class Advisor {
         toml_text(name + "_" + strategy), toml_text(is_file ? "sqlite:" + pipeline_.source.text() : questions_.url),
         url_.password ? R"(  # Better: leave the password out, and add password = "${NAME}".)" : "", strategy,
         join_each(group.patterns, ", ", toml_text),
-        strategy == "log" && !pipeline_.wal
+        strategy == "log" && pipeline_.source.postgres() == nullptr
             ? ""
             : "max_backlog = \"10GB\"  # Past this, tailrace lets go of a sink that is stalled.\n",
         group.sections);

@@ -133,7 +133,6 @@ class Reader {
       }
       if (password) url.password = password;
       pipeline.source = sql::Address(url, folder_);
-      if (url.database == Database::postgres) pipeline.wal = postgres::Endpoint::from(url, folder_);
       is_sound = true;
     });
     return is_sound;

@@ -98,7 +98,8 @@ class Crossing {
   }
 
   [[nodiscard]] Position begin_at_seam(Strategy& log, const Strategy& other, sql::Source& source) const {
-    if (pipeline_.wal) return postgres::begin_at_seam(log, *pipeline_.wal, source);
+    if (pipeline_.source.postgres() != nullptr)
+      return postgres::begin_at_seam(log, *pipeline_.source.postgres(), source);
     const std::string prefix =
         other.name() == "trigger" ? sql::shadow_prefix(pipeline_.name(), pipeline_.source.home()) : "";
     return mysql::begin_at_seam(log, *pipeline_.source.mysql(), prefix, source);

@@ -41,7 +41,7 @@ std::vector<PerPipeline<std::string>> Engine::uninstall(bool dry_run) const {
     // These keep something in a source, and `strategy` may have been changed since it was installed.
     for (const char* strategy : {"log", "trigger"}) {
       pipeline.strategy = strategy;
-      if (pipeline.strategy == "log" && !pipeline.wal) continue;
+      if (pipeline.strategy == "log" && pipeline.source.postgres() == nullptr) continue;
       with_retries(pipeline, [&] {
         std::ranges::move(make_strategy(pipeline, *store)->uninstall(dry_run), std::back_inserter(statements));
       });

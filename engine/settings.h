@@ -27,7 +27,6 @@ struct SinkSettings {
 struct PipelineSettings {
   Capture capture;
   sql::Address source;
-  std::optional<postgres::Endpoint> wal;  // The same, if it is PostgreSQL.
   std::string strategy;
   std::string start;
   bool is_stateless = false;

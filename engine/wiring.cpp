@@ -41,9 +41,9 @@ std::unique_ptr<Strategy> make_strategy(const PipelineSettings& pipeline, Positi
     return timestamp::make_strategy(pipeline.capture, pipeline.source, pipeline.polling, pipeline.timestamp, store);
   }
   const Capture capture = with_remembered_columns(pipeline, store);
-  if (pipeline.wal)
+  if (pipeline.source.postgres() != nullptr)
     return postgres::make_wal_strategy(
-        capture, *pipeline.wal,
+        capture, *pipeline.source.postgres(),
         {.max_backlog = pipeline.polling.max_backlog_bytes, .forgets_positions = pipeline.is_stateless});
   return mysql::make_binlog_strategy(capture, *pipeline.source.mysql());
 }

@@ -25,6 +25,7 @@ class Address {
   [[nodiscard]] Database database() const { return static_cast<Database>(place_.index()); }
   // Null for another kind of database.
   [[nodiscard]] const mysql::Endpoint* mysql() const { return std::get_if<mysql::Endpoint>(&place_); }
+  [[nodiscard]] const postgres::Endpoint* postgres() const { return std::get_if<postgres::Endpoint>(&place_); }
 
   // Where a bare table name is: a database, a schema, or nowhere.
   [[nodiscard]] std::string home() const;
