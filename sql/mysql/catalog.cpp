@@ -209,12 +209,18 @@ std::vector<Cascade> Catalog::cascades(std::span<const TableName> names) {
   std::vector<Cascade> found;
   for (const TableName& name : names) {
     if (!children.contains(name)) continue;
-    const std::string definition = session_.query("SHOW CREATE TABLE " + quote_name(name)).field("Create Table");
+    std::string definition;
+    try {
+      definition = session_.query("SHOW CREATE TABLE " + quote_name(name)).field("Create Table");
+    } catch (const ServerError& error) {
+      if (!error.is_about_a_changed_table() && !error.is_denial()) throw;
+    }
     for (const std::string_view line : split(definition, '\n')) {
       constexpr std::string_view start = "  CONSTRAINT `";
       const std::size_t end = line.find("` FOREIGN KEY (");
       if (!line.starts_with(start) || end == std::string_view::npos || changing_actions(line).empty()) continue;
-      found.push_back({name, std::string(line.substr(start.size(), end - start.size())), changing_actions(line)});
+      found.push_back({name, std::string(line.substr(start.size(), end - start.size())), changing_actions(line),
+                       std::string(line)});
     }
   }
   return found;

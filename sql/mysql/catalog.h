@@ -20,6 +20,7 @@ struct Cascade {
   TableName table;
   std::string constraint;
   std::string actions;  // Such as "ON DELETE CASCADE".
+  std::string clause;   // As in CREATE TABLE.
 };
 
 // What a server says of its tables now. It needs only SELECT, and shows only the tables that the account may read.

@@ -14,7 +14,7 @@ Assembler::Assembler(const Capture& capture, Dialect& dialect, LogReader& reader
                      SchemaTracker& schema, Options options)
     : dialect_(dialect),
       reader_(reader),
-      captures_([&schema](const TableName& name) { return schema.captures(name); }),
+      captures_([&schema](const TableName& name) { return schema.needs_rows_of(name); }),
       notes_(std::move(options.notes)),
       transcriber_(capture, dialect, reader, ledger, schema, std::move(options.resume), options.rereading),
       prepared_(notes_, options.earlier_log, captures_) {}
@@ -22,6 +22,8 @@ Assembler::Assembler(const Capture& capture, Dialect& dialect, LogReader& reader
 Assembler::Outcome Assembler::next(Batch& batch, Deadline deadline) {
   using Step = LogReader::Step;
   if (released_ && release_one(batch)) return batch.bytes() < split_bytes ? Outcome::within : Outcome::full;
+  // Not at its end: that moves the mark, and concluding may stop the pipeline.
+  if (std::exchange(is_decided_, false)) transcriber_.conclude(batch);
   switch (const Step step = reader_.next(deadline)) {
     case Step::none: return Outcome::none;
     case Step::moved: return Outcome::moved;
@@ -33,6 +35,7 @@ Assembler::Outcome Assembler::next(Batch& batch, Deadline deadline) {
     case Step::decided:
       if (held_ && held_->undoes_earlier_steps()) transcriber_.undo(batch);
       released_ = std::move(held_);
+      is_decided_ = true;
       break;
     case Step::prepare:
       if (!held_) hold();
@@ -65,6 +68,7 @@ void Assembler::take(LogReader::Step step, Batch& batch) {
   } else {
     transcriber_.statement(statement, batch);
   }
+  if (transcriber_.has_to_conclude()) reader_.announce_decision();
 }
 
 void Assembler::hold() {
@@ -75,6 +79,7 @@ void Assembler::hold() {
 void Assembler::commit_prepared(Batch& batch) {
   PreparedTransactions::Effect effect = prepared_.commit(reader_);
   released_ = std::move(effect.events);
+  is_decided_ = true;
   if (released_) return;
   transcriber_.changed_unseen(effect.tables, "an XA transaction has committed whose rows the log no longer has", batch);
 }

@@ -63,6 +63,7 @@ class Assembler {
   PreparedTransactions prepared_;
   HeldPtr held_;      // Of the current transaction, until its end shows.
   HeldPtr released_;  // What is being decoded since.
+  bool is_decided_ = false;
   bool is_verdict_ = false;
 };
 

@@ -56,7 +56,7 @@ class Stream {
         reader_(server.read_from(mark)),
         ledger_(capture, position.tables),
         schema_(capture, server, *reader_, ledger_, position.history),
-        search_(server, *reader_, [this](const TableName& name) { return schema_.captures(name); }),
+        search_(server, *reader_, [this](const TableName& name) { return schema_.needs_rows_of(name); }),
         rereading_{.may_have_virtual_columns =
                        [&server](const TableName& name) { return server.may_have_virtual_columns(name); }},
         assembler_(
@@ -77,7 +77,8 @@ class Stream {
       fill(batch, deadline);
     } catch (const Error& error) {
       failure_ = stopped_at(reader_->mark(), error, capture_);
-      if (!moved_) throw Error(*failure_);
+      // The mark must not pass a transaction whose records are taken back.
+      if (!moved_ || reader_->transactions_read() != settled_transactions_) throw Error(*failure_);
       batch.records.resize(settled_records_);
     }
     if (!moved_) return false;
@@ -157,6 +158,7 @@ class Stream {
     rereader_.observe(records, rereading_.gaps, batch.arena);
     if (!rereading_.gaps.empty()) rereading_.gaps = {};
     settled_records_ = batch.records.size();
+    settled_transactions_ = reader_->transactions_read();
     if (!settled_tables_.is_copy_of(ledger_.states())) settled_tables_ = ledger_.states();
     if (!settled_history_.is_copy_of(schema_.history())) settled_history_ = schema_.history();
     moved_ = true;
@@ -189,6 +191,7 @@ class Stream {
   TableStates settled_tables_;
   Notes settled_history_;
   std::size_t settled_records_ = 0;
+  std::uint64_t settled_transactions_ = 0;
   bool moved_ = false;
 };
 

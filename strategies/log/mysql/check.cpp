@@ -275,17 +275,19 @@ std::optional<Finding> check_replica(BinlogServer& server) {
                   "or capture from the primary"}};
 }
 
+bool logs_cascades(BinlogServer& server) {
+  return server.session().query("SHOW GLOBAL VARIABLES LIKE 'innodb_native_foreign_keys'").field("Value") == "OFF";
+}
+
 std::vector<Finding> check_cascades(BinlogServer& server, std::span<const TableName> tables) {
   std::vector<Finding> findings;
-  // From 9.6 the server carries out foreign keys' actions itself, and logs them.
-  const Result native = server.session().query("SHOW GLOBAL VARIABLES LIKE 'innodb_native_foreign_keys'");
-  if (native.field("Value") == "OFF") return findings;
+  if (logs_cascades(server)) return findings;
   for (const Cascade& cascade : server.catalog().cascades(tables)) {
     findings.push_back({Severity::warning,
                         fmt::format(R"(the server does not log what the foreign key "{}" ({}) does to {})",
                                     cascade.constraint, cascade.actions, cascade.table.text()),
-                        {"change child rows in the application, or read the table again after such changes with "
-                         "`tailrace snapshot`"}});
+                        {"each change of the parent that could set it off counts as an unlogged change of the table",
+                         R"(to have the table read again each time: on_unlogged_change = "reread")"}});
   }
   return findings;
 }

@@ -18,5 +18,7 @@ namespace tailrace::mysql {
 
 // The part about foreign keys whose actions the server does not log.
 [[nodiscard]] std::vector<Finding> check_cascades(BinlogServer& server, std::span<const TableName> tables);
+// From MySQL 9.6 the server carries out foreign keys' actions itself, and logs them.
+[[nodiscard]] bool logs_cascades(BinlogServer& server);
 
 }  // namespace tailrace::mysql

@@ -103,6 +103,7 @@ void Dialect::fold_names(Statement& statement) {
   const auto fold_name = [&](TableName& name) { name = fold(name.db, name.table); };
   std::ranges::for_each(statement.tables, fold_name);
   fold_name(statement.changes.partner);
+  for (ddl::ForeignKey& key : statement.cascades) fold_name(key.parent);
   if (statement.changes.new_name) fold_name(*statement.changes.new_name);
   if (statement.is_about_a_database()) statement.names.front() = fold(statement.names.front(), "").db;
 }

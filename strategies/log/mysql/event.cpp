@@ -318,7 +318,8 @@ RowsEvent RowsEvent::parse(const Event& event) {
       .change = partial ? Change::update : static_cast<Change>(static_cast<int>(event.type) - static_cast<int>(family)),
       .compressed = family >= compressed_write_rows_v1,
       .has_partial_json = partial};
-  in.take(2);
+  constexpr unsigned no_foreign_key_checks = 2;
+  rows.checks_foreign_keys = (in.take<std::uint16_t>() & no_foreign_key_checks) == 0;
   if (family == write_rows || family == compressed_write_rows) {
     in.take(in.take<std::uint16_t>() - std::size_t{2});  // Extra data, whose length counts itself.
   }

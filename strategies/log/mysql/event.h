@@ -182,6 +182,7 @@ struct RowsEvent {
   Change change = Change::insert;
   bool compressed = false;
   bool has_partial_json = false;
+  bool checks_foreign_keys = true;
   std::size_t width = 0;
   std::string_view present;        // A bit for each column that the first image has.
   std::string_view present_after;  // The same for an update's second image.

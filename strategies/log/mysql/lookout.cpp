@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <optional>
 #include <set>
 
@@ -69,29 +68,38 @@ Lookout::View Lookout::look_at(std::span<const TableName> names) {
 }
 
 void Lookout::search_ahead() {
-  std::erase_if(last_ddl_, [&](const auto& entry) { return entry.second <= road_->here(); });
+  const auto is_passed = [&](const auto& entry) { return entry.second <= road_->here(); };
+  for (auto* const last : {&last_ddl_, &last_index_change_, &last_alter_}) std::erase_if(*last, is_passed);
+  std::erase_if(last_new_key_, is_passed);
   road_->search([&](const Statement& statement, LogOffset at) {
     for (const TableName& name : statement.reshaped()) last_ddl_[name] = at;
     if (!statement.changes.indexes.empty()) last_index_change_[statement.tables.front()] = at;
+    for (const ddl::ForeignKey& key : statement.cascades) last_new_key_[{statement.tables.front(), key.parent}] = at;
+    if (statement.kind == Statement::Kind::alter) last_alter_[statement.tables.front()] = at;
     if (statement.kind == Statement::Kind::alter_database) last_defaults_[statement.names.front()] = at;
   });
 }
 
-bool Lookout::sees_ddl(const TableName& name) const {
-  return std::ranges::any_of(std::array{name, TableName{.db = name.db}}, [&](const TableName& key) {
-    const auto found = last_ddl_.find(key);
-    return found != last_ddl_.end() && found->second > road_->here();
-  });
+template <typename Key>
+bool Lookout::is_ahead(const std::map<Key, LogOffset>& last, const Key& key) const {
+  const auto found = last.find(key);
+  return found != last.end() && found->second > road_->here();
 }
 
-bool Lookout::sees_index_change(const TableName& name) const {
-  const auto found = last_index_change_.find(name);
-  return found != last_index_change_.end() && found->second > road_->here();
+bool Lookout::sees_ddl(const TableName& name) const {
+  return is_ahead(last_ddl_, name) || is_ahead(last_ddl_, {.db = name.db});
+}
+
+bool Lookout::sees_index_change(const TableName& name) const { return is_ahead(last_index_change_, name); }
+
+bool Lookout::sees_statement_on(const TableName& name) const { return sees_ddl(name) || is_ahead(last_alter_, name); }
+
+bool Lookout::sees_new_key(const TableName& child, const TableName& parent) const {
+  return is_ahead(last_new_key_, {child, parent});
 }
 
 bool Lookout::sees_new_defaults(const std::string& db) const {
-  const auto found = last_defaults_.find(db);
-  return sees_ddl({.db = db}) || (found != last_defaults_.end() && found->second > road_->here());
+  return sees_ddl({.db = db}) || is_ahead(last_defaults_, db);
 }
 
 }  // namespace tailrace::mysql

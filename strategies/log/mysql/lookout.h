@@ -50,13 +50,20 @@ class Lookout {
   // As far as the log has been searched, DDL in front of the reader may change the table, or a database's defaults.
   [[nodiscard]] bool sees_ddl(const TableName& name) const;
   [[nodiscard]] bool sees_index_change(const TableName& name) const;
+  [[nodiscard]] bool sees_statement_on(const TableName& name) const;
+  [[nodiscard]] bool sees_new_key(const TableName& child, const TableName& parent) const;
   [[nodiscard]] bool sees_new_defaults(const std::string& db) const;
 
  private:
+  template <typename Key>
+  [[nodiscard]] bool is_ahead(const std::map<Key, LogOffset>& last, const Key& key) const;
+
   Catalog& catalog_;
   std::unique_ptr<Road> road_;
   std::map<TableName, LogOffset> last_ddl_;  // Without a table's name, a database that is dropped.
   std::map<TableName, LogOffset> last_index_change_;
+  std::map<TableName, LogOffset> last_alter_;
+  std::map<std::pair<TableName, TableName>, LogOffset> last_new_key_;  // By child and parent.
   std::map<std::string, LogOffset> last_defaults_;
 };
 

@@ -265,4 +265,17 @@ RowPlan::Image RowPlan::decode_diffs(Bytes& in, std::string_view present, const 
   return take_image<true>(in, present, diffs, before.values, arena);
 }
 
+std::pair<RowPlan::Image, RowPlan::Image> RowPlan::take_row(Bytes& in, const RowsEvent& event, Arena& arena) {
+  const std::size_t left = in.rest().size();
+  const Image first = decode(in, event.present, arena);
+  Image second;
+  if (event.has_partial_json) {
+    second = decode_diffs(in, event.present_after, first, arena);
+  } else if (event.change == RowsEvent::Change::update) {
+    second = decode(in, event.present_after, arena);
+  }
+  if (in.rest().size() == left) damaged("a row event has rows without columns");
+  return event.change == RowsEvent::Change::insert ? std::pair(second, first) : std::pair(first, second);
+}
+
 }  // namespace tailrace::mysql

@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "core/arena.h"
@@ -45,10 +46,9 @@ class RowPlan {
   [[nodiscard]] const ProjectionPtr& shown() const { return shown_; }
   [[nodiscard]] std::size_t width() const { return steps_.size(); }
 
-  // Takes one image off `in`. Its values may point into those bytes.
-  [[nodiscard]] Image decode(Bytes& in, std::string_view present, Arena& arena);
-  // The same for the second image of an update that may have diffs in place of JSON documents.
-  [[nodiscard]] Image decode_diffs(Bytes& in, std::string_view present, const Image& before, Arena& arena);
+  // Takes a row's images off `in`, the one before and the one after. One that the change does not have is without
+  // values. Values may point into those bytes.
+  [[nodiscard]] std::pair<Image, Image> take_row(Bytes& in, const RowsEvent& event, Arena& arena);
 
  private:
   enum class Action : std::uint8_t {
@@ -105,6 +105,9 @@ class RowPlan {
   template <bool WithDiffs>
   [[nodiscard]] Image take_image(Bytes& in, std::string_view present, std::string_view diffs, const Value* before,
                                  Arena& arena);
+  [[nodiscard]] Image decode(Bytes& in, std::string_view present, Arena& arena);
+  // For the second image of an update that may have diffs in place of JSON documents.
+  [[nodiscard]] Image decode_diffs(Bytes& in, std::string_view present, const Image& before, Arena& arena);
   [[nodiscard]] Value patched(const Value& document, std::string_view diffs, Arena& arena) const;
 
   ProjectionPtr shown_;

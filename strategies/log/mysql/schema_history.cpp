@@ -15,6 +15,13 @@ constexpr std::size_t most_for_other_databases = 20'000;
 std::string table_note(const TableName& name) { return "table " + quote_name(name); }
 std::string database_note(const std::string& db) { return "database " + quote_name(db); }
 std::string whole_note(const std::string& db) { return "all of " + quote_name(db); }
+constexpr std::string_view cascades_note = "cascades ";
+
+TableName table_of(const Notes::Note& note) {
+  Lexer lexer(note.name, {});
+  lexer.take();
+  return ddl::take_table(lexer, "");
+}
 
 // The same table under another name, with its columns as they are.
 ddl::Outcome copied(Definition table, const TableName& name) {
@@ -66,6 +73,24 @@ bool SchemaHistory::knows_all_of(const std::string& db) const { return notes_.fi
 
 void SchemaHistory::know_all_of(const std::string& db) {
   if (has_room_for(db)) notes_.put(whole_note(db), "");
+}
+
+SchemaHistory::Cascades SchemaHistory::cascades() const {
+  Cascades found;
+  for (const Notes::Entry& note : notes_.starting_with(cascades_note))
+    found[table_of(*note)] = ddl::cascading_keys(note->text, "", {});
+  return found;
+}
+
+void SchemaHistory::put_cascades(const Cascades& cascades) {
+  for (const Notes before = notes_; const Notes::Entry& note : before.starting_with(cascades_note)) {
+    if (!cascades.contains(table_of(*note))) notes_.erase(note->name);
+  }
+  for (const auto& [child, keys] : cascades) {
+    std::string clauses;
+    for (const ddl::ForeignKey& key : keys) clauses += key.clause() + ",";
+    notes_.put(std::string(cascades_note) + quote_name(child), std::move(clauses));
+  }
 }
 
 std::string SchemaHistory::database_collation(const std::string& db) const {
@@ -192,11 +217,8 @@ SchemaHistory::Effect SchemaHistory::drop(const TableName& name) {
 
 std::vector<TableName> SchemaHistory::tables_in(const std::string& db, std::string_view start) const {
   std::vector<TableName> names;
-  for (const Notes::Entry& note : notes_.starting_with("table " + quote_name(db) + ".`" + std::string(start))) {
-    Lexer lexer(note->name, {});
-    lexer.take();
-    names.push_back(ddl::take_table(lexer, db));
-  }
+  for (const Notes::Entry& note : notes_.starting_with("table " + quote_name(db) + ".`" + std::string(start)))
+    names.push_back(table_of(*note));
   return names;
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -52,6 +53,11 @@ class SchemaHistory {
 
   // The table has had a change that the tools for online schema changes do not repeat in their copy of it.
   void distrust_copies_of(const TableName& name);
+
+  // Foreign keys by their child table, kept for a CascadeMap.
+  using Cascades = std::map<TableName, std::vector<ddl::ForeignKey>>;
+  [[nodiscard]] Cascades cascades() const;
+  void put_cascades(const Cascades& cascades);
 
   // Empty if it is not known.
   [[nodiscard]] std::string database_collation(const std::string& db) const;

@@ -32,7 +32,9 @@ SchemaTracker::SchemaTracker(const Capture& capture, BinlogServer& server, const
       ledger_(ledger),
       history_(std::move(history), capture.tables),
       lookout_(std::make_unique<Lookout>(server, reader)),
-      finder_({capture, dialect_, ledger, history_, lookout_.get(), false}) {}
+      finder_({capture, dialect_, ledger, history_, lookout_.get(), false}) {
+  if (!logs_cascades(server)) cascades_ = std::make_unique<CascadeWatch>(dialect_, *lookout_, history_, ledger);
+}
 
 SchemaTracker::SchemaTracker(const Capture& capture, Dialect& dialect, std::unique_ptr<Lookout> lookout,
                              const LogReader& reader, TableLedger& ledger, Notes history)
@@ -51,6 +53,7 @@ void SchemaTracker::start(const Cause& cause) {
     if (!captures(state->name)) ledger_.remove(state->name, cause);
   }
   finder_.start(cause);
+  if (cascades_) cascades_->start();
 }
 
 bool SchemaTracker::changes_ahead(const TableName& name) {
@@ -85,7 +88,9 @@ void SchemaTracker::apply(const Statement& statement, const Cause& cause) {
   } else {
     on_ddl(statement, with_sql);
   }
-  warn_of_cascades(statement, with_sql);
+  if (!cascades_) return;
+  cascades_->follow(statement);
+  warn_of_cascades(statement);
 }
 
 void SchemaTracker::on_write(const Statement& statement, const Cause& cause) {
@@ -106,6 +111,7 @@ void SchemaTracker::on_write(const Statement& statement, const Cause& cause) {
     const TableStates::Entry state = ledger_.find(name);
     if (is_repair && state && state->shape && state->shape->transactional) continue;  // It does nothing there.
     history_.distrust_copies_of(name);
+    if (cascades_ && !is_repair) cascades_->observe_anything(name);
     if (captures(name) && is_table)
       ledger_.unlogged_change(name,
                               statement.verb + (is_repair ? " drops the rows that it cannot mend"
@@ -284,10 +290,8 @@ void SchemaTracker::start_afresh(const Effect& effect, const std::string& reason
     ledger_.unlogged_change(effect.name, reason, cause);
 }
 
-void SchemaTracker::warn_of_cascades(const Statement& statement, const Cause& cause) {
-  if (server_ == nullptr || statement.tables.empty() || !ledger_.find(statement.tables.front()) ||
-      !contains(to_lower(cause.sql), "references"))
-    return;
+void SchemaTracker::warn_of_cascades(const Statement& statement) {
+  if (statement.cascades.empty() || !ledger_.find(statement.tables.front())) return;
   for (const Finding& cascade : check_cascades(*server_, std::span(statement.tables).first(1))) {
     log::warn(R"(pipeline "{}": {})", capture_.pipeline, cascade.problem);
   }

@@ -7,6 +7,7 @@
 
 #include "core/change_source.h"
 #include "core/table_ledger.h"
+#include "strategies/log/mysql/cascade_watch.h"
 #include "strategies/log/mysql/log_reader.h"
 #include "strategies/log/mysql/shape_finder.h"
 
@@ -26,6 +27,12 @@ class SchemaTracker {
                 TableLedger& ledger, Notes history);
 
   [[nodiscard]] bool captures(const TableName& name) const { return is_captured(capture_.tables, name); }
+  // Its rows are captured, or can set off a change of rows that are.
+  [[nodiscard]] bool needs_rows_of(const TableName& name) const {
+    return captures(name) || (cascades_ && cascades_->is_parent(name));
+  }
+  // Null for files, and where the server logs what foreign keys do.
+  [[nodiscard]] CascadeWatch* cascades() { return cascades_.get(); }
 
   // Brings the ledger in line with the config, and describes the tables that have no shape.
   void start(const TableLedger::Cause& cause);
@@ -63,7 +70,7 @@ class SchemaTracker {
   [[nodiscard]] std::map<TableName, Definition> originals_in_swaps(const Statement& statement) const;
   void carry_over(const ddl::Outcome& outcome, const Cause& cause);
   void start_afresh(const Effect& effect, const std::string& reason, const Cause& cause);
-  void warn_of_cascades(const Statement& statement, const Cause& cause);
+  void warn_of_cascades(const Statement& statement);
 
   const Capture& capture_;
   BinlogServer* server_ = nullptr;  // Null for files.
@@ -73,6 +80,7 @@ class SchemaTracker {
   SchemaHistory history_;
   const std::unique_ptr<Lookout> lookout_;
   ShapeFinder finder_;
+  std::unique_ptr<CascadeWatch> cascades_;
   bool warned_of_statements_ = false;
 };
 

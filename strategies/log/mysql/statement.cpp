@@ -206,7 +206,10 @@ class StatementParser {
 }  // namespace
 
 Statement Statement::parse(std::string_view sql, std::string_view database, Syntax syntax) {
-  return StatementParser(sql, database, syntax).parse();
+  Statement statement = StatementParser(sql, database, syntax).parse();
+  if (statement.kind == Kind::create || statement.kind == Kind::alter)
+    statement.cascades = ddl::cascading_keys(sql, statement.tables.front().db, syntax);
+  return statement;
 }
 
 std::vector<TableName> Statement::reshaped() const {

@@ -8,6 +8,7 @@
 
 #include "core/table.h"
 #include "strategies/log/mysql/ddl/changes.h"
+#include "strategies/log/mysql/ddl/foreign_keys.h"
 #include "strategies/log/mysql/lexer.h"
 
 namespace tailrace::mysql {
@@ -39,6 +40,7 @@ struct Statement {
   bool replaces = false;     // OR REPLACE.
   bool ignores = false;      // ALTER IGNORE, which drops the rows that do not fit.
   ddl::Changes changes;
+  std::vector<ddl::ForeignKey> cascades;  // That it gives its first table.
 
   // `database` is the session's current one.
   [[nodiscard]] static Statement parse(std::string_view sql, std::string_view database, Syntax syntax);

@@ -30,20 +30,6 @@ std::optional<Op> op_of(const RowPlan::Image& before, const RowPlan::Image& afte
   return is ? std::optional(Op::insert) : std::nullopt;
 }
 
-// The images before and after. One that the change does not have is without values.
-std::pair<RowPlan::Image, RowPlan::Image> take_row(Bytes& in, const RowsEvent& event, RowPlan& plan, Arena& arena) {
-  const std::size_t left = in.rest().size();
-  const RowPlan::Image first = plan.decode(in, event.present, arena);
-  RowPlan::Image second;
-  if (event.has_partial_json) {
-    second = plan.decode_diffs(in, event.present_after, first, arena);
-  } else if (event.change == RowsEvent::Change::update) {
-    second = plan.decode(in, event.present_after, arena);
-  }
-  if (in.rest().size() == left) damaged("a row event has rows without columns");
-  return event.change == RowsEvent::Change::insert ? std::pair(second, first) : std::pair(first, second);
-}
-
 bool has_key(const Table& table, const Value* row) {
   return std::ranges::none_of(table.key, [&](const KeyPart& part) { return row[part.column].is_absent(); });
 }
@@ -65,6 +51,7 @@ Transcriber::Transcriber(const Capture& capture, Dialect& dialect, LogReader& re
       reader_(reader),
       ledger_(ledger),
       schema_(schema),
+      cascades_(schema.cascades()),
       resume_(std::move(resume)),
       rereading_(rereading) {}
 
@@ -122,7 +109,12 @@ void Transcriber::statement(const Statement& statement, Batch& batch) {
   schema_.apply(statement, cause(batch));
 }
 
+void Transcriber::conclude(Batch& batch) {
+  if (has_to_conclude()) cascades_->report(cause(batch));
+}
+
 void Transcriber::undo(Batch& batch) {
+  if (cascades_ != nullptr) cascades_->forget();
   batch.records.erase(
       std::remove_if(batch.records.begin() + static_cast<std::ptrdiff_t>(first_record_), batch.records.end(),
                      [](const Record& record) { return record.is_row() && record.table().transactional; }),
@@ -139,6 +131,8 @@ void Transcriber::changed_unseen(const std::optional<std::set<TableName>>& table
     if (tables ? !tables->contains(state->name) : state->shape && !state->shape->transactional) continue;
     ledger_.unlogged_change(state->name, reason, cause(batch));
   }
+  if (cascades_ == nullptr || !tables) return;
+  for (const TableName& table : *tables) cascades_->observe_anything(table);
 }
 
 Transcriber::Tally& Transcriber::tally_of(const TableName& name) {
@@ -150,8 +144,8 @@ void Transcriber::table_map() {
   const TableMapEvent map = TableMapEvent::parse(reader_.event());
   Mapping& mapping = mappings_[map.table_id];
   if (mapping.body == reader_.event().body) return;
-  mapping = {.body = std::string(reader_.event().body)};
-  const TableName name = dialect_.fold(map.database, map.table);
+  mapping = {.body = std::string(reader_.event().body), .name = dialect_.fold(map.database, map.table)};
+  const TableName& name = mapping.name;
   if (!schema_.captures(name)) return;
   mapping.wire = map.columns();
   if (dialect_.is_mariadb() && is_sequence(mapping.wire) && !ledger_.find(name)) return;
@@ -166,6 +160,7 @@ void Transcriber::rows(Batch& batch, bool undone) {
     damaged("a row event comes without its table map");
   }
   Mapping& mapping = found->second;
+  if (cascades_ != nullptr && !undone) cascades_->observe(mapping.name, mapping.body, event);
   if (mapping.tally == nullptr) return;
   Activity& activity = mapping.tally->activity;
   ++activity.row_events;
@@ -223,7 +218,7 @@ void Transcriber::decode(const RowsEvent& event, Mapping& mapping, Batch& batch)
   bool incomplete = false;
   const Column* unknown_label = nullptr;
   for (Bytes in(event.compressed ? inflate(event.rows, batch.arena) : batch.arena.copy(event.rows)); !in.empty();) {
-    const auto [before, after] = take_row(in, event, plan, batch.arena);
+    const auto [before, after] = plan.take_row(in, event, batch.arena);
     const std::optional<Op> op = op_of(before, after);
     record.ordinal = tally.rows++;
     if (!op || record.ordinal < first_new) continue;

@@ -54,6 +54,9 @@ class Transcriber {
   void table_map();
   // Rows that are `undone` count only in a table without transactions.
   void rows(Batch& batch, bool undone);
+  // Reports what the transaction has done unseen, once it is known to stay.
+  void conclude(Batch& batch);
+  [[nodiscard]] bool has_to_conclude() const { return cascades_ != nullptr && cascades_->has_news(); }
   // Takes back the transaction's rows so far, all of which are in `batch`.
   void undo(Batch& batch);
   // The transaction changes these tables, or any, and its rows are not to be had.
@@ -78,7 +81,8 @@ class Transcriber {
 
   // What a table id stands for.
   struct Mapping {
-    std::string body;        // Of its table map.
+    std::string body;  // Of its table map.
+    TableName name;
     Tally* tally = nullptr;  // Null if the table is not captured.
     std::optional<std::vector<WireColumn>> wire;
     std::uint64_t looked_up_in = 0;  // The version of the ledger that `state` is from.
@@ -105,6 +109,7 @@ class Transcriber {
   LogReader& reader_;
   TableLedger& ledger_;
   SchemaTracker& schema_;
+  CascadeWatch* const cascades_;
   std::optional<Partial> resume_;
   Rereading* const rereading_;
   TableStates seen_;

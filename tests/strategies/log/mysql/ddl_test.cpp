@@ -363,17 +363,6 @@ TEST_CASE("views that trade names, and a REPAIR that does nothing, pass", "[ddl]
   });
 }
 
-TEST_CASE("a cascade that is added while capturing is named", "[ddl]") {
-  on_servers({"mariadb", "mysql84"}, [](Server& server) {
-    Trial trial(server);
-    trial.sql(std::string(create_t) + "CREATE TABLE parent (id INT PRIMARY KEY); INSERT INTO parent VALUES (1)");
-    const std::unique_ptr<Process> run = trial.start();
-    trial.await(*run, "snapshot_end");
-    trial.sql("ALTER TABLE t ADD CONSTRAINT late FOREIGN KEY (a) REFERENCES parent (id) ON DELETE CASCADE");
-    CHECK(eventually([&] { return contains(run->err(), R"("late" (ON DELETE CASCADE))"); }));
-  });
-}
-
 TEST_CASE("DDL that bypassed the log and does not show in the table map is caught at the start", "[ddl]") {
   on_servers({"mariadb", "mysql57"}, [](Server& server) {
     Trial trial(server, "on_unlogged_change = 'stop'");
