@@ -6,6 +6,7 @@
 
 #include "core/table_ledger.h"
 #include "strategies/log/mysql/ddl/foreign_keys.h"
+#include "strategies/log/mysql/dialect.h"
 #include "strategies/log/mysql/lookout.h"
 #include "strategies/log/mysql/schema_history.h"
 
