@@ -8,9 +8,13 @@
 #include "core/log.h"
 #include "core/packing.h"
 #include "core/text.h"
+#include "core/thread.h"
 
 namespace tailrace::trigger {
 namespace {
+
+constexpr std::chrono::seconds patience_with_other_installers{10};
+constexpr Duration pause_for_other_installers{2};
 
 // All that a table's triggers depend on.
 std::uint64_t layout_of(const sql::TableFacts& facts, const Table& shown) {
@@ -124,11 +128,24 @@ std::vector<sql::Statements> Installer::tidying() {
   return steps;
 }
 
+// MySQL and MariaDB finish a CREATE TRIGGER whose client has gone, and keep that client's locks until then. Elsewhere
+// it is in a transaction, and is rolled back.
+std::unique_ptr<sql::Source> Installer::connect_alone() const {
+  std::unique_ptr<sql::Source> source = address_.open_source(cancel_);
+  if (address_.mysql() == nullptr) return source;
+  const std::unique_ptr<sql::Locks> locks = source->locks(capture_.pipeline, true);
+  for (const Deadline give_up = Clock::now() + patience_with_other_installers; !locks->hold_alone(prefix_ + " DDL");) {
+    if (Clock::now() >= give_up || !sleep_for(pause_for_other_installers, cancel_))
+      throw Error(ErrorKind::transient, "another connection is still changing the pipeline's triggers");
+  }
+  return source;
+}
+
 void Installer::apply(const sql::Statements& statements) {
   // The statements change the session's settings. A failure ends it, and with it any transaction.
-  const std::unique_ptr<sql::Session> session = address_.open_session(cancel_);
+  const std::unique_ptr<sql::Source> source = connect_alone();
   try {
-    for (const std::string& statement : statements) session->query(statement);
+    for (const std::string& statement : statements) source->session().query(statement);
   } catch (const sql::Failure& failure) {
     if (!failure.is_denial()) throw;
     std::vector<std::string> remedies = {
@@ -183,6 +200,8 @@ std::vector<std::string> Installer::install(bool dry_run) {
 }
 
 std::vector<sql::Statements> Installer::removal(const std::set<TableName>* only, bool with_tables) {
+  // A trigger that is still being made would be missed, and be left without its table.
+  if (address_.mysql() != nullptr) connect_alone().reset();
   const std::optional<sql::Shadow::Head> existing = head();
   survey(existing.value_or(sql::Shadow::Head()), source_.tables(capture_.tables));
   std::vector<sql::Statements> steps;

@@ -53,6 +53,8 @@ class Installer {
   std::vector<std::string> uninstall(bool dry_run);
 
  private:
+  // A connection for changes. It waits until the server has finished those of any other.
+  [[nodiscard]] std::unique_ptr<sql::Source> connect_alone() const;
   [[nodiscard]] std::vector<sql::Statements> removal(const std::set<TableName>* only, bool with_tables);
   void apply_all(const std::vector<sql::Statements>& steps);
   [[nodiscard]] std::vector<std::string> script(const std::vector<sql::Statements>& steps) const;
