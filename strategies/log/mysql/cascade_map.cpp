@@ -127,10 +127,12 @@ void CascadeMap::link() {
   history_.put_cascades(keys_);
 }
 
-// It takes a parent's definition to tell which of its updates change a referenced column.
+// It takes a parent's definition to tell which of its updates change a referenced column, or on MariaDB are deletes.
 void CascadeMap::define_parents() {
   for (const auto& [parent, links] : links_) {
-    const auto acts_on_update = [](const Link& link) { return link.key.on_update != ddl::ForeignKey::Action::none; };
+    const auto acts_on_update = [&](const Link& link) {
+      return link.key.on_update != ddl::ForeignKey::Action::none || dialect_.is_mariadb();
+    };
     if (ledger_.find(parent) || std::ranges::none_of(links, acts_on_update) || history_.find(parent)) continue;
     try {
       for (const Definition& table : lookout_.look_at(std::array{parent}).known) history_.put(table);

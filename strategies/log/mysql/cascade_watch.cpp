@@ -19,6 +19,14 @@ bool is_changed(const Value& before, const Value& after) {
   return !after.is_absent() && Packer().value(before).bytes() != Packer().value(after).bytes();
 }
 
+bool may_keep_history(std::string_view table_map) {
+  const auto may_bound_period = [](const WireColumn& column) {
+    return column.type == WireType::timestamp && column.size == 6;
+  };
+  const std::optional<std::vector<WireColumn>> wire = TableMapEvent::parse({.body = table_map}).columns();
+  return !wire || std::ranges::count_if(*wire, may_bound_period) >= 2;
+}
+
 }  // namespace
 
 bool CascadeWatch::Wave::changes(const std::vector<std::string>& columns) const {
@@ -72,7 +80,10 @@ CascadeWatch::Wave CascadeWatch::wave_of_updates(const TableName& parent, std::s
   Probe& probe = probes_[parent];
   if (probe.table_map != table_map) probe = {.table_map = std::string(table_map), .plan = plan_for(parent, table_map)};
   wave.updates_all = !probe.plan || probe.plan->width() != rows.width;
-  if (wave.updates_all) return wave;
+  if (wave.updates_all) {
+    wave.removes = dialect_.is_mariadb() && may_keep_history(table_map);
+    return wave;
+  }
 
   const std::vector<Column>& columns = probe.plan->shown()->table.columns;
   arena_.clear();

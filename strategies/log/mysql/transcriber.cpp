@@ -105,8 +105,13 @@ TableLedger::Cause Transcriber::cause(Batch& batch, std::uint64_t rows) {
 }
 
 void Transcriber::statement(const Statement& statement, Batch& batch) {
-  if (statement.kind == Statement::Kind::other || ++statements_ <= repeated_statements_) return;
-  schema_.apply(statement, cause(batch));
+  if (statement.kind == Statement::Kind::other) return;
+  if (++statements_ > repeated_statements_) {
+    schema_.apply(statement, cause(batch));
+  } else if (cascades_ != nullptr && statement.kind == Statement::Kind::write) {
+    // The earlier reader would have told of its cascades only at the transaction's end.
+    for (const TableName& table : statement.tables) cascades_->observe_anything(table);
+  }
 }
 
 void Transcriber::conclude(Batch& batch) {

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <catch2/catch.hpp>
+#include <tuple>
+#include <utility>
 
 #include "core/text.h"
+#include "tests/harness/proxy.h"
 #include "tests/support/trial.h"
 
 namespace tailrace::test {
@@ -84,6 +87,45 @@ TEST_CASE("a cascade has the table read again, or stops the pipeline, unless the
     trial.settings = "on_unlogged_change = 'reread'";
     trial.once();
     trial.require_replay();
+  });
+}
+
+TEST_CASE("a delete that MariaDB logs as an update sets off a cascade, also from another database", "[cascade]") {
+  on_servers({"mariadb"}, [](Server& server) {
+    const Trial other(server);
+    other.sql("CREATE TABLE p (id INT PRIMARY KEY, n INT) WITH SYSTEM VERSIONING; INSERT INTO p VALUES (1, 0), (2, 0)");
+    Trial trial(server);
+    const std::string parent = other.db() + ".p";
+    CHECK(drifting_after(trial, fmt::format("CREATE TABLE c (id INT PRIMARY KEY REFERENCES {} (id) ON DELETE CASCADE);"
+                                            "INSERT INTO c VALUES (1), (2)",
+                                            parent))
+              .empty());
+    CHECK(drifting_after(trial, "DELETE FROM " + parent + " WHERE id = 1") == "c");
+  });
+}
+
+TEST_CASE("a cascade is still told after a reader has failed amid its transaction's batches", "[cascade]") {
+  on_servers({"mariadb"}, [](Server& server) {
+    harness::Proxy proxy(server.port());
+    Trial trial(server, "tables = ['c_*']\nsnapshot = 'never'");
+    trial.url = server.url(trial.db(), proxy.port()) + "?ssl-mode=disabled";
+    trial.sql("CREATE TABLE c_big (id INT PRIMARY KEY, v TEXT); CREATE TABLE c_late (v TEXT CHARSET koi8r)");
+    CHECK(drifting_after(trial, family).empty());
+    // The character set is asked for when its first text is decoded.
+    proxy.before("koi8r", [&, done = false]() mutable {
+      if (std::exchange(done, true)) return;
+      const std::unique_ptr<mysql::Session> root = server.connect();
+      for (const auto& row : root->query("SELECT id FROM information_schema.processlist WHERE user = 'reader'").rows)
+        std::ignore = root->try_query("KILL " + row[0]);
+    });
+    // Only the statements with UUID() are logged as rows.
+    trial.sql(R"(
+      SET binlog_format = MIXED; BEGIN; DELETE FROM middle WHERE id = 1;
+      INSERT INTO c_big SELECT seq, REPEAT(UUID(), 1000) FROM seq_1_to_100;
+      INSERT INTO c_late VALUES (CONCAT('ж', LEFT(UUID(), 1))); COMMIT)");
+    CHECK_THAT(trial.once().err, Catch::Contains("trying again"));
+    const Event last = trial.events().back();
+    CHECK(last.op + " " + last.table == "drift c_leaf");
   });
 }
 
