@@ -18,7 +18,10 @@ constexpr std::size_t most_keys_in_a_query = 1000;
 
 void Rereader::step(Batch& batch) {
   wait_until_.reset();
+  const TableStates before = ledger_.states();
   pending_.review();
+  // Were the read below to fail, a position would have lost the keys, and not yet say that their table is to be read.
+  if (!before.is_copy_of(ledger_.states())) return;
   if (attempt_ && attempt_->window.is_void(ledger_)) attempt_.reset();
   if (!attempt_ && !open()) return;
   if (!attempt_->window.was_read()) read(*attempt_);
