@@ -1,7 +1,10 @@
 #include "engine/crossing.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <list>
+#include <tuple>
 #include <utility>
 
 #include "core/log.h"
@@ -31,6 +34,27 @@ TableStates with_shapes_of(const TableStates& log, const TableStates& held) {
   return TableStates(std::move(tables));
 }
 
+// Only the log knows an excluded column under a new name. So the rules have to name it as it is called now, and then
+// its former names have no more use.
+TableStates by_present_names(const TableStates& log, const PipelineSettings& pipeline) {
+  const ColumnRules& rules = pipeline.capture.columns;
+  std::vector<TableState> tables;
+  for (const TableStates::Entry& entry : log.entries()) {
+    const TableName& name = entry->name;
+    for (const Column& column : entry->shape ? std::span(entry->shape->columns) : std::span<const Column>()) {
+      // PostgreSQL's log hides it. MariaDB's hidden columns are the server's own.
+      const bool is_hidden = column.hidden && pipeline.source.postgres() != nullptr;
+      if (!rules.keeps(name, column) || (!is_hidden && rules.keeps(name, column, entry->former_names))) continue;
+      throw Error(ErrorKind::unfit,
+                  fmt::format(R"("{}" of {} is excluded under a former name, which the {} strategy cannot know)",
+                              column.name, name.text(), pipeline.strategy),
+                  {"have a column rule exclude it by its present name too, and run the handover again"});
+    }
+    tables.emplace_back(*entry).former_names.clear();
+  }
+  return TableStates(std::move(tables));
+}
+
 class Crossing {
  public:
   Crossing(const PipelineSettings& pipeline, PositionStore& store, const std::string& from, const Retry& retry)
@@ -40,11 +64,12 @@ class Crossing {
         from_(make_strategy(as_it_was(pipeline, store, from), store)),
         to_(make_strategy(pipeline, store)) {}
 
-  void run() {
+  void run(const std::function<void()>& install) {
     retry_([&] { gather(); });
     if (from_->name() == "log") {
-      leave_log();
+      leave_log(install);
     } else {
+      install();
       leave_outbox();
     }
   }
@@ -144,7 +169,7 @@ class Crossing {
     }
   }
 
-  void leave_log() {
+  void leave_log(const std::function<void()>& install) {
     std::list<LogBacklog> backlogs;
     for (const Group& group : groups_)
       backlogs.emplace_back(*from_, group.start, [this, &group] { return make_relay(group); });
@@ -155,14 +180,22 @@ class Crossing {
       cut = begin_at_seam(*from_, *to_, source);
       for (LogBacklog& backlog : backlogs) backlog.finish(cut, source);
     };
-    // The long way is gone before the poller's connections are made, which would sit idle meanwhile.
-    for (LogBacklog& backlog : backlogs) retry_([&] { backlog.catch_up(); });
+    // The long way is gone first: what is met there may refuse the handover, and a shadow table would fill meanwhile.
+    for (LogBacklog& backlog : backlogs) {
+      retry_([&] {
+        backlog.catch_up();
+        std::ignore = by_present_names(backlog.tables(), pipeline_);
+      });
+    }
+    install();
     retry_([&] { arrival.mark = as_polling(*to_).cross({.begin = begin}); });
     announce(cut.mark.value_or(Mark()), arrival);
     auto backlog = backlogs.begin();
     for (const Group& group : groups_) {
-      arrival.tables = backlog->tables();
-      retry_([&] { move(group, arrival, *backlog); });
+      retry_([&] {
+        arrival.tables = by_present_names(backlog->tables(), pipeline_);
+        move(group, arrival, *backlog);
+      });
       ++backlog;
     }
   }
@@ -203,8 +236,9 @@ PipelineSettings as_it_was(const PipelineSettings& pipeline, PositionStore& stor
   return was;
 }
 
-void cross_over(const PipelineSettings& pipeline, PositionStore& store, const std::string& from, const Retry& retry) {
-  Crossing(pipeline, store, from, retry).run();
+void cross_over(const PipelineSettings& pipeline, PositionStore& store, const std::string& from, const Retry& retry,
+                const std::function<void()>& install) {
+  Crossing(pipeline, store, from, retry).run(install);
 }
 
 }  // namespace tailrace

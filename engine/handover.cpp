@@ -51,6 +51,17 @@ std::set<std::string> strategies_with_sinks(const PipelineSettings& pipeline, Po
   return strategies;
 }
 
+// The changes before the cut may need a rule for a column that has been renamed or dropped since.
+PipelineSettings with_former_columns(const PipelineSettings& pipeline, PositionStore& store) {
+  PipelineSettings lenient = pipeline;
+  for (const auto& [id, checkpoint] : checkpoints_of(pipeline, store)) {
+    for (const TableStates::Entry& table : checkpoint.position.tables.entries()) {
+      for (const std::string& column : table->withheld) lenient.capture.columns.remember(table->name, column);
+    }
+  }
+  return lenient;
+}
+
 // A server finishes the last statement of a process that was killed. So an object may turn out to exist already, or no
 // longer, and another try will see that.
 void alter_source(const std::function<void()>& change) {
@@ -97,7 +108,8 @@ class Handover {
   // Changes nothing in the source.
   void check() const {
     retry([&] {
-      require_fit(subject_of(pipeline_), make_strategy(pipeline_, store_)->check(Occasion::later_run, {}));
+      const std::unique_ptr<Strategy> next = make_strategy(with_former_columns(pipeline_, store_), store_);
+      require_fit(subject_of(pipeline_), next->check(Occasion::later_run, {}));
       make_guard(settings_, pipeline_, store_, {})->admit(Guard::Purpose::plan);
       for (const auto& [id, checkpoint] : checkpoints_of(pipeline_, store_)) require_backlog(id, checkpoint.position);
     });
@@ -105,12 +117,18 @@ class Handover {
 
   std::vector<std::string> run() {
     set_unsettled(store_, pipeline_.name(), pipeline_.strategy, true);
-    retry([&] { alter_source([&] { make_strategy(pipeline_, store_)->install(false); }); });
+    bool is_installed = false;
+    const auto install = [&] {
+      if (std::exchange(is_installed, true)) return;
+      retry([&] { alter_source([&] { make_strategy(pipeline_, store_)->install(false); }); });
+    };
     for (const std::string& strategy : strategies_with_sinks(pipeline_, store_)) {
       if (strategy == pipeline_.strategy) continue;
       warn_of_limits(strategy);
-      cross_over(pipeline_, store_, strategy, [this](const std::function<void()>& operation) { retry(operation); });
+      cross_over(
+          pipeline_, store_, strategy, [this](const std::function<void()>& operation) { retry(operation); }, install);
     }
+    install();
     std::vector<std::string> report = {fmt::format("handed over from the {} to the {} strategy",
                                                    join_each(former_, " and the ", std::identity()),
                                                    pipeline_.strategy)};

@@ -13,6 +13,16 @@ constexpr Duration backlog_poll{100};
 
 Error tables_are_changing() { return {ErrorKind::transient, "there is no exact cut while tables are being changed"}; }
 
+// Drift leaves a table's shape and phase as they are, and a foreign key can cause it with every transaction.
+bool changes_a_table(const Record& record) { return !record.is_row() && record.op != Op::drift; }
+
+TableStates without_reasons(const TableStates& states) {
+  std::vector<TableState> tables;
+  for (const TableStates::Entry& entry : states.entries())
+    tables.emplace_back(*entry).drift = entry->drift.empty() ? "" : "some";
+  return TableStates(std::move(tables));
+}
+
 // Tells the events after a cut. Ids are the same for every reader, so one that is opened there knows the first.
 class AfterCut {
  public:
@@ -69,14 +79,20 @@ std::vector<Record> LogBacklog::sift(std::span<const Record> records) {
   std::vector<Record> kept;
   for (const Record& record : records) {
     const TableName& name = record.table().name;
+    const auto unfinished = unfinished_.find(name);
     if (record.is_row()) {
-      const auto table = unfinished_.find(name);
-      if (table != unfinished_.end() && !TableLedger::flows(table->second)) continue;
-    } else if (record.op == Op::snapshot_end && unfinished_.contains(name)) {
+      if (unfinished != unfinished_.end()) {
+        TableState& table = unfinished->second;
+        if (!table.shape) table.shape = std::make_shared<const Table>(record.table());
+        if (!TableLedger::flows(table)) continue;
+      }
+    } else if (record.op == Op::snapshot_end && unfinished != unfinished_.end()) {
       continue;
     } else if (record.notice->table_gone || (record.op == Op::truncate && record.notice->text == "reread")) {
       unfinished_.erase(name);
     } else if (record.notice->renamed_from != nullptr) {
+      // The name may be new to the sink, but it holds as much of the table as before.
+      unfinished_.erase(name);
       if (auto table = unfinished_.extract(*record.notice->renamed_from)) unfinished_[name] = std::move(table.mapped());
     }
     kept.push_back(record);
@@ -102,7 +118,7 @@ void LogBacklog::catch_up() {
       if (bulk_) bulk_->add(kept, batch.end.at_boundary());
       position_ = batch.end;
       is_torn_ = false;
-      has_notices |= !std::ranges::all_of(kept, &Record::is_row);
+      has_notices |= std::ranges::any_of(kept, changes_a_table);
       for (const Record& record : kept) {
         partial_.note_read(record);
         if (laps == 1 && !has_notices) partial_.note_change(record);
@@ -118,17 +134,19 @@ void LogBacklog::finish(const Position& cut, sql::Source& snapshot) {
   reader->open(position_);
   const Mark end = reader->end();
   AfterCut after(log_, cut);
+  const TableStates tables = without_reasons(position_.tables);
   Batch batch;
   do {
     batch.clear();
     if (!reader->poll(batch, Clock::now() + backlog_poll)) continue;
     after.update();
-    if (batch.end.tables != position_.tables || !std::ranges::all_of(batch.records, &Record::is_row))
+    if (without_reasons(batch.end.tables) != tables || std::ranges::any_of(batch.records, changes_a_table))
       throw tables_are_changing();
     std::vector<Record> before;
     for (const Record& record : batch.records) {
       partial_.note_read(record);
-      if (after.is_before(record)) before.push_back(record);
+      // A change without rows may be on either side, and is better told of once too often.
+      if (record.op == Op::drift || after.is_before(record)) before.push_back(record);
     }
     before = sift(before);
     for (const Record& record : before) partial_.note_change(record);

@@ -132,7 +132,9 @@ void RelayWriter::add(std::span<const Record> records, bool at_boundary) {
   for (const Record& record : records) {
     if (std::exchange(last, record.shown) != record.shown)
       is_taken = filter_.patterns().empty() || filter_.matches(record.table().name);
-    if (is_taken) taken.push_back(record);
+    // To the sink, a table that is renamed out of its filter is gone.
+    const TableName* const former = record.is_row() ? nullptr : record.notice->renamed_from;
+    if (is_taken || (former != nullptr && filter_.matches(*former))) taken.push_back(record);
   }
   if (taken.empty()) return;
   if (!outbox_) {

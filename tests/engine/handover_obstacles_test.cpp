@@ -1,6 +1,8 @@
 // What can be in a handover's way: a running pipeline, open transactions, DDL, and a log that is out of reach.
 
+#include <algorithm>
 #include <csignal>
+#include <tuple>
 
 #include "tests/engine/handover_trial.h"
 
@@ -109,6 +111,120 @@ TEST_CASE("a handover that is killed while the server makes its slot can be run 
       CHECK(trial.log_objects() == "0");
     }
     CHECK(ops_of(trial.events()) == "ddl r r snapshot_end u");
+  });
+}
+
+TEST_CASE("calling off a handover that was killed while the server makes a trigger leaves none", "[handover]") {
+  on_movers({"mariadb"}, [](MovingTrial& trial) {
+    trial.create_items(2);
+    trial.begin_by("log");
+    const auto late = open_transaction(trial);
+    const auto is_making_one = [&] {
+      return trial.value(fmt::format("SELECT count(*) FROM information_schema.processlist WHERE user = '{}' AND info "
+                                     "LIKE 'CREATE TRIGGER%'",
+                                     trial.account())) != "0";
+    };
+    trial.use("trigger");
+    const std::unique_ptr<Process> process = start_tailrace({"handover", trial.config()});
+    CHECK(eventually(is_making_one));
+    process->stop(SIGKILL);
+    trial.use("log");
+    trial.once();
+    late->query("COMMIT");
+    CHECK(eventually([&] { return !is_making_one(); }));
+    CHECK_FALSE(trial.has_triggers());
+    trial.sql(trial.insert(3));
+  });
+}
+
+TEST_CASE("a backlog that stops the pipeline stops the handover before it makes triggers", "[handover]") {
+  on_movers({"mariadb"}, [](MovingTrial& trial) {
+    trial.create_items(2);
+    trial.begin_by("log");
+    trial.sql("SET binlog_format = STATEMENT;" + trial.bump("id = 1"));
+    trial.use("trigger", "on_unlogged_change = 'stop'");
+    trial.expect(3, "handover");
+    CHECK_FALSE(trial.has_triggers());
+    trial.expect(0, "snapshot", {"items"});
+    trial.expect(0, "handover");
+    trial.once();
+    trial.require_replay();
+  });
+}
+
+TEST_CASE("a column that is excluded under a former name has to be named anew to leave the log", "[handover]") {
+  on_movers({"mariadb", "postgres"}, [](MovingTrial& trial) {
+    const auto excluding = [](const std::string& columns) {
+      return fmt::format("[pipeline.table.'*']\nexclude_columns = [{}]", columns);
+    };
+    trial.sql(
+        "CREATE TABLE t (id INT PRIMARY KEY, card TEXT, rest TEXT); CREATE TABLE other (id INT PRIMARY KEY, card "
+        "TEXT)");
+    trial.begin_by("log", excluding("'card'"));
+    trial.sql("INSERT INTO t VALUES (1, 'secret', 'a'); ALTER TABLE t RENAME COLUMN card TO pan");
+    trial.use("trigger", excluding("'card'"));
+    CHECK_THAT(trial.expect(2, "handover").err, Contains(R"("pan")") && Contains("former name"));
+    CHECK_FALSE(trial.has_triggers());
+    // Then only the backlog has a column of that name.
+    if (trial.host().is_mysql_family()) trial.sql("DROP TABLE other");
+    trial.move_to("trigger", excluding("'card', 'pan'"));
+    trial.use("trigger", excluding(trial.host().is_mysql_family() ? "'pan'" : "'card', 'pan'"));
+    trial.sql("INSERT INTO t VALUES (2, 'secret', 'b')");
+    trial.once();
+    trial.expect(0, "snapshot", {"t"});
+    trial.once();
+    const Words rows = {R"({"id":1,"rest":"a"})", R"({"id":2,"rest":"b"})"};
+    CHECK(afters_of(trial.events(), "c") == rows);
+    CHECK(afters_of(trial.events(), "r") == rows);
+  });
+}
+
+TEST_CASE("a table that is renamed or made before the cut keeps its changes", "[handover]") {
+  on_movers({"mariadb", "postgres"}, [](MovingTrial& trial) {
+    trial.sinks += file_sink("narrow") + "tables = ['a']\n";
+    trial.sql("CREATE TABLE a (id INT PRIMARY KEY); INSERT INTO a VALUES (1), (2)");
+    trial.begin_by("log");
+    std::ignore = trial.new_events();
+    trial.sql("ALTER TABLE a RENAME TO b");
+    trial.sql("DELETE FROM b WHERE id = 1; INSERT INTO b VALUES (3)");
+    trial.move_to("trigger");
+    trial.once();
+    CHECK(ops_of(trial.new_events()) == "ddl d c");
+    CHECK(replay(trial.events("narrow.jsonl")).empty());
+    trial.require_replay();
+    if (trial.host().is_postgres()) return;
+    trial.move_to("log");
+    trial.sql(
+        "CREATE TABLE made (id INT PRIMARY KEY); INSERT INTO made VALUES (1), (2); DELETE FROM made WHERE id = 1");
+    trial.move_to("trigger");
+    trial.once();
+    CHECK(ops_of(trial.new_events()) == "ddl c c d r snapshot_end");
+  });
+}
+
+TEST_CASE("a steady stream of deletes that may cascade does not keep a cut from being made", "[handover]") {
+  on_movers({"mariadb", "mysql57"}, [](MovingTrial& trial) {
+    trial.sql(
+        "CREATE TABLE parent (id INT AUTO_INCREMENT PRIMARY KEY); CREATE TABLE child (id INT PRIMARY KEY, parent INT,"
+        "FOREIGN KEY (parent) REFERENCES parent (id) ON DELETE CASCADE)");
+    trial.begin_by("log");
+    {
+      const Writers writers(trial.host(), trial.db(), 1, [](sql::Session& session, std::mt19937&) {
+        session.query("INSERT INTO parent VALUES ()");
+        session.query("DELETE FROM parent");
+      });
+      writers.await_writes(10);
+      trial.move_to("trigger");
+      trial.move_to("log");
+    }
+    trial.once();
+    const Events events = trial.events();
+    const std::string last_id = trial.value(
+        "SELECT auto_increment - 1 FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = "
+        "'parent'");
+    CHECK(std::to_string(std::ranges::count(events, "c", &Event::op)) == last_id);
+    CHECK(std::to_string(std::ranges::count(events, "d", &Event::op)) == last_id);
+    CHECK(std::ranges::count(events, "drift", &Event::op) >= 10);
   });
 }
 

@@ -187,6 +187,8 @@ class SeamTry {
       for (const Record& record : batch.records) {
         const auto number = numbers.find(record.origin->tx);
         if (number == numbers.end()) continue;
+        // What a foreign key does leaves no row to ask about, in the log or in the shadow table.
+        if (record.op == Op::drift && !window_.transactions()[number->second].has_statements) continue;
         if (!record.is_row()) throw NoSeam("rows are being changed without row events");
         relevant_.insert(number->second);
         if (asks_rows) rows_.add(record, number->second);

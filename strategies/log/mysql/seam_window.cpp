@@ -53,6 +53,8 @@ void SeamWindow::step(Deadline deadline, bool lists) {
   if (step == LogReader::Step::begin) {
     transactions_.push_back({.name = std::string(reader_->transaction_name()), .before = reader_->mark()});
     shadow_map_.reset();
+  } else if (step == LogReader::Step::statement) {
+    transactions_.back().has_statements = true;
   } else if (step == LogReader::Step::table_map) {
     const TableMapEvent map = TableMapEvent::parse(reader_->event());
     if (map.table == shadow_.table && equal_ignoring_case(map.database, shadow_.db)) shadow_map_ = map.table_id;

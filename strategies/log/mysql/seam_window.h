@@ -18,6 +18,7 @@ class SeamWindow {
     Mark before;
     LogOffset end;
     std::vector<std::uint64_t> shadow_ids;  // Some of the rows that it has added to the shadow table.
+    bool has_statements = false;
   };
 
   SeamWindow(BinlogServer& server, const Mark& start, TableName shadow);
