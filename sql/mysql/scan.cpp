@@ -9,28 +9,6 @@
 namespace tailrace::mysql {
 namespace {
 
-// A literal that the server finds equal to the value in that column.
-std::string literal_of(const Value& value, const Column& column) {
-  switch (value.type()) {
-    case Value::Type::int64: return std::to_string(value.as_int64());
-    case Value::Type::uint64: return std::to_string(value.as_uint64());
-    case Value::Type::float32: return fmt::format("{:.17e}", static_cast<double>(value.as_float32()));
-    case Value::Type::float64: return fmt::format("{:.17e}", value.as_float64());
-    case Value::Type::bytes:
-    case Value::Type::vector: return fmt::format("x'{}'", to_hex(value.as_string()));
-    case Value::Type::text: break;
-    default: return "NULL";
-  }
-  std::string_view text = value.as_string();
-  // As a string it would be compared as a double.
-  if (column.kind == Kind::decimal && text.find_first_not_of("0123456789.-") == std::string_view::npos)
-    return std::string(text);
-  if (column.kind == Kind::timestamp && text.ends_with('Z')) text.remove_suffix(1);
-  if (column.charset.empty() || column.charset == "binary") return quote_text(text);
-  return fmt::format("CONVERT(_utf8mb4 x'{}' USING {}) COLLATE {}", to_hex(text), quote_name(column.charset),
-                     quote_name(column.collation));
-}
-
 class Scan final : public sql::Scan {
  public:
   Scan(Source& source, const Table& columns)

@@ -56,8 +56,9 @@ Value valid_json(std::string_view field, Arena& arena) {
 
 bool has_labels(const ColumnType& type) { return type.base == Base::enumeration || type.base == Base::set; }
 
-// The way back from to_value(), for a column of a key.
-std::string literal_of(const Value& value, const Column& column, const ColumnType& type) {
+}  // namespace
+
+std::string literal_of(const Value& value, const Column& column) {
   switch (value.type()) {
     case Value::Type::int64: return std::to_string(value.as_int64());
     case Value::Type::uint64: return std::to_string(value.as_uint64());
@@ -69,17 +70,16 @@ std::string literal_of(const Value& value, const Column& column, const ColumnTyp
     default: return "NULL";
   }
   std::string text(value.as_string());
-  if (type.base == Base::decimal && text.find_first_not_of("-.0123456789") == std::string::npos) return text;
-  if (type.base == Base::datetime || type.base == Base::timestamp) {
+  // As a string it would be compared as a double.
+  if (column.kind == Kind::decimal && text.find_first_not_of("-.0123456789") == std::string::npos) return text;
+  if (column.kind == Kind::datetime || column.kind == Kind::timestamp) {
     std::ranges::replace(text, 'T', ' ');
     std::erase(text, 'Z');
   }
-  if (column.charset.empty() || column.collation.empty()) return quote_text(text);
+  if (column.charset.empty() || column.charset == "binary" || column.collation.empty()) return quote_text(text);
   return fmt::format("CONVERT(_utf8mb4 x'{}' USING {}) COLLATE {}", to_hex(text), quote_name(column.charset),
                      quote_name(column.collation));
 }
-
-}  // namespace
 
 Value to_value(std::string_view field, const ColumnType& type, Charset& charset, Arena& arena) {
   switch (type.base) {
@@ -169,7 +169,7 @@ std::string TableScan::select_keys(std::span<const std::string> keys) const {
     Unpacker values(key);
     return join_each(table.key, " AND ", [&](const KeyPart& part) {
       const Column& column = table.columns[part.column];
-      return quote_name(column.name) + " = " + literal_of(values.value(), column, fields_[part.column].type);
+      return quote_name(column.name) + " = " + literal_of(values.value(), column);
     });
   };
   return fmt::format("{} WHERE {}", select_, join_each(keys, " OR ", has_key));

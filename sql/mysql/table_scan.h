@@ -61,6 +61,8 @@ class TableScan {
 
 // A field as SELECT gives it, which is not NULL, as a value that lies in `arena`.
 [[nodiscard]] Value to_value(std::string_view field, const ColumnType& type, Charset& charset, Arena& arena);
+// The way back: a literal that the server finds equal to the value in that column.
+[[nodiscard]] std::string literal_of(const Value& value, const Column& column);
 
 // Throws ErrorKind::unfit if the column's type is not one that tailrace can spell.
 [[nodiscard]] ColumnType known_type(const TableName& table, const Column& column);
