@@ -40,6 +40,7 @@ Json to_json(const SinkStatus& sink) {
           {"lag_ms", or_null(sink.lag_ms)},
           {"backlog", or_null(sink.backlog)},
           {"shadow_rows", or_null(sink.shadow_rows)},
+          {"retained_bytes", or_null(sink.retained_bytes)},
           {"tables", tables},
           {"error", or_null(sink.error)},
           {"warnings", sink.warnings}};
@@ -67,6 +68,7 @@ void print_text(const SinkStatus& sink) {
                                            : fmt::format("{}, {} of log", format_duration(Duration(*sink.lag_ms)),
                                                          format_size(*sink.lag_bytes)));
   }
+  if (sink.retained_bytes) print_line("slot", fmt::format("keeps {} of log", format_size(*sink.retained_bytes)));
   const auto awaiting = std::ranges::count(sink.tables, true, &TableStatus::awaits_snapshot);
   if (!sink.tables.empty()) {
     print_line("tables", awaiting == 0 ? std::to_string(sink.tables.size())

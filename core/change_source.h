@@ -70,9 +70,10 @@ class ChangeSource {
 // What waits behind a mark.
 struct Lag {
   std::uint64_t bytes = 0;
-  Duration age{};                            // Of the oldest transaction that waits.
-  std::optional<std::uint64_t> changes;      // Where they can be counted.
-  std::optional<std::uint64_t> shadow_rows;  // Those of the changes that are still in the source.
+  Duration age{};                               // Of the oldest transaction that waits.
+  std::optional<std::uint64_t> changes;         // Where they can be counted.
+  std::optional<std::uint64_t> shadow_rows;     // Those of the changes that are still in the source.
+  std::optional<std::uint64_t> retained_bytes;  // The log that the source keeps for the whole pipeline.
   std::vector<std::string> warnings;
 };
 

@@ -132,6 +132,7 @@ std::vector<SinkStatus> statuses(const Settings& settings, const Selection& sele
       status.lag_ms = lag.age.count();
       status.backlog = lag.changes;
       status.shadow_rows = lag.shadow_rows;
+      status.retained_bytes = lag.retained_bytes;
       status.warnings.insert(status.warnings.end(), lag.warnings.begin(), lag.warnings.end());
     } catch (const Error& error) {
       const bool is_lost = error.kind() == ErrorKind::data_loss;

@@ -65,10 +65,11 @@ struct SinkStatus {
   std::uint64_t offset = 0;
   std::optional<std::string> gtids;
   std::optional<std::int64_t> saved_ms;
-  std::optional<std::uint64_t> lag_bytes;    // Empty unless the source was asked, and answered.
-  std::optional<std::int64_t> lag_ms;        // The age of the oldest transaction that waits.
-  std::optional<std::uint64_t> backlog;      // How many changes wait, for the strategies that poll.
-  std::optional<std::uint64_t> shadow_rows;  // How many of those are still in the source.
+  std::optional<std::uint64_t> lag_bytes;       // Empty unless the source was asked, and answered.
+  std::optional<std::int64_t> lag_ms;           // The age of the oldest transaction that waits.
+  std::optional<std::uint64_t> backlog;         // How many changes wait, for the strategies that poll.
+  std::optional<std::uint64_t> shadow_rows;     // How many of those are still in the source.
+  std::optional<std::uint64_t> retained_bytes;  // The log that PostgreSQL keeps for the pipeline's slot.
   std::vector<TableStatus> tables;
   std::string error;  // What stopped it last time.
   std::vector<std::string> warnings;

@@ -175,14 +175,14 @@ std::vector<Finding> check_source(WalServer& server, const Endpoint& endpoint, O
 Lag measure_lag(WalServer& server, const Mark& mark, std::optional<std::uint64_t> max_backlog) {
   const Slot slot = server.require_reach(server.name(), mark);
   const Lsn end = server.written();
-  Lag lag{.bytes = distance(mark.offset, end)};
+  const std::uint64_t kept = distance(slot.restart, end);
+  Lag lag{.bytes = distance(mark.offset, end), .retained_bytes = kept};
   if (lag.bytes > 0) lag.age = Duration(std::max<std::int64_t>(0, now_ms() - mark.file_created));
   if (max_backlog && 2 * lag.bytes >= max_backlog) {
     lag.warnings.push_back(fmt::format("its backlog is at {}% of max_backlog, past which it needs a new snapshot",
                                        100 * lag.bytes / std::max<std::uint64_t>(*max_backlog, 1)));
   }
-  if (const std::uint64_t kept = distance(slot.restart, end);
-      slot.is_doomed || kept >= max_backlog.value_or(2 * notable_retention) / 2) {
+  if (slot.is_doomed || kept >= max_backlog.value_or(2 * notable_retention) / 2) {
     lag.warnings.push_back(fmt::format("the replication slot {} keeps {} of log{}", server.name(), format_size(kept),
                                        slot.is_doomed ? ", which the server's next checkpoint will remove" : ""));
   }
