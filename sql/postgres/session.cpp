@@ -41,9 +41,9 @@ sql::Failure refusal(PGconn* handle, const std::string& address) {
             Error(ErrorKind::unfit, cause,
                   {"check the user, the password and the database, and that pg_hba.conf admits this host"})};
   }
-  if (says("certificate") || says("does not support SSL") || says("private key")) {
+  if (says("certificate") || says("does not support SSL") || says("private key") || says("unknown ca")) {
     return {Reason::other, Error(ErrorKind::unfit, cause,
-                                 {"check ssl-mode and ssl-ca in the URL, and that the certificate names this host"})};
+                                 {"check the ssl- parameters in the URL, and that the certificate names this host"})};
   }
   return {Reason::other,
           Error(ErrorKind::transient, cause, {"check the host and the port, and that the server is running"})};
@@ -59,6 +59,7 @@ struct Session::State {
   std::string address;
   std::string default_zone;
   Duration patience{};
+  Duration silence{};  // Spent waiting for the present answer since anything came.
   // The library closes its descriptor when the link fails. Ours stays valid, so a stop cannot hit a stranger.
   File socket;
   std::optional<std::stop_callback<std::function<void()>>> on_cancel;
@@ -67,13 +68,18 @@ struct Session::State {
     throw sql::Failure(Reason::other, Error(ErrorKind::transient, fmt::format("{}: {}", address, first_line(why))));
   }
 
-  void send(std::string_view sql) const {
+  void send(std::string_view sql) {
+    silence = {};
     if (PQsendQuery(handle.get(), std::string(sql).c_str()) == 0) lose(PQerrorMessage(handle.get()));
   }
 
-  void await_answer() const {
+  // It may return with nothing new. libpq can leave the rest of a large TLS record, as proxies send them, where poll()
+  // does not see it, so the wait is in growing steps with a read after each.
+  void await_answer() {
+    const Duration step = std::clamp(silence, Duration(1), Duration(1000));
     pollfd readable{.fd = socket.descriptor(), .events = POLLIN};
-    if (poll(&readable, 1, static_cast<int>(patience.count())) == 0) {
+    silence = poll(&readable, 1, static_cast<int>(step.count())) == 0 ? silence + step : Duration();
+    if (silence > patience) {
       socket.break_connection();
       lose("the server does not answer; if it is only slow, raise read_timeout in the URL");
     }
@@ -106,6 +112,12 @@ struct Session::State {
       while (next_result()) continue;  // NOLINT(readability-redundant-control-flow)
     }
     const bool passes = among(code, {"08", "40", "53", "55P03", "57", "58"});
+    if (among(code, {"22021", "22P05"})) {
+      throw sql::Failure(
+          Reason::other,
+          Error(ErrorKind::unfit, fmt::format("{}: a text cannot be read as UTF-8 (error {})", address, code),
+                {"mend the row; the server's own log names the bytes"}));
+    }
     // The message of a data exception quotes the value.
     throw sql::Failure(reason_for(code),
                        Error(passes ? ErrorKind::transient : ErrorKind::unfit,
@@ -140,6 +152,7 @@ Session::Session(const Endpoint& endpoint, std::stop_token cancel) : state_(std:
         "SET idle_in_transaction_session_timeout = 0; SET default_transaction_isolation = 'read committed'; "
         "SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 1; SET tcp_keepalives_count = 4");
   if (version() >= 140000) query("SET idle_session_timeout = 0");
+  if (version() >= 170000) query("SET transaction_timeout = 0");
 }
 
 Session::~Session() = default;

@@ -1,9 +1,12 @@
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <catch2/catch.hpp>
+#include <fstream>
 
 #include "core/text.h"
 #include "tests/harness/proxy.h"
+#include "tests/strategies/log/postgres/support.h"
 #include "tests/support/errors.h"
 #include "tests/support/trial.h"
 
@@ -125,6 +128,39 @@ TEST_CASE("each TLS mode holds, on every connection", "[sql]") {
     trial.sql("INSERT INTO t VALUES (1)");
     trial.once();
     trial.require_replay();
+  });
+}
+
+TEST_CASE("PostgreSQL's log is read over TLS, with the certificates of both sides checked", "[sql][wal]") {
+  const harness::TempDir folder;
+  make_certificate(folder, "authority");
+  make_certificate(folder, "stranger");
+  make_certificate(folder, "server", "authority");
+  make_certificate(folder, "client", "authority");
+  const auto file = [&](const std::string& name) { return (folder / name).string(); };
+  std::ofstream(file("hba"))
+      << "local all all trust\nhostssl all all 127.0.0.1/32 scram-sha-256 clientcert=verify-ca\n";
+  if (geteuid() == 0) harness::output_of({"chown", "-R", "postgres", folder.path()});
+  const Words settings = {"ssl=on", "hba_file=" + file("hba"), "ssl_ca_file=" + file("authority.pem"),
+                          "ssl_cert_file=" + file("server.pem"), "ssl_key_file=" + file("server.key")};
+  wal::on_own_server("postgres", settings, [&](harness::Postgres&, AnyTrial& trial) {
+    const std::string url = trial.url;
+    const auto connect = [&](const std::string& mode, const std::string& authority, const std::string& client) {
+      trial.url = fmt::format("{0}?ssl-mode={1}&ssl-ca={2}.pem&ssl-cert={3}.pem&ssl-key={3}.key", url, mode,
+                              file(authority), file(client));
+    };
+    trial.sql("CREATE TABLE t (id int PRIMARY KEY, body text)");
+    CHECK_THAT(trial.once(2).err, Contains("client certificate"));
+    connect("verify-ca", "stranger", "client");
+    CHECK_THAT(trial.once(2).err, Contains("certificate verify failed"));
+    connect("verify-identity", "authority", "client");
+    CHECK_THAT(trial.once(2).err, Contains("does not match host name"));
+    connect("verify-ca", "authority", "client");
+    trial.begin();
+    const std::unique_ptr<Process> process = trial.start_running();
+    trial.sql("INSERT INTO t SELECT n, repeat('x', n * 997) FROM generate_series(1, 100) n");
+    trial.await_replay(*process);
+    CHECK(trial.value("SELECT ssl FROM pg_stat_ssl JOIN pg_stat_replication USING (pid)") == "t");
   });
 }
 

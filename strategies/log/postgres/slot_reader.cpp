@@ -71,6 +71,9 @@ std::optional<pgoutput::Frame> SlotReader::next(Deadline deadline) {
 void SlotReader::explain(const Error& error) {
   if (has_code(error, "42704") && contains(error.what(), server_.name()))
     throw Error(ErrorKind::data_loss, fmt::format("the publication or the slot was dropped: {}", error.what()));
+  // Mending a text that cannot be read does not take it out of the log.
+  if (has_code(error, "22021") || has_code(error, "22P05"))
+    throw Error(ErrorKind::data_loss, fmt::format("{}; mend its row first", error.what()));
   if (has_code(error, "58P01")) throw Error(ErrorKind::data_loss, error.what());
   if (error.kind() == ErrorKind::unfit) server_.require_reach(server_.name(), mark_);
   throw error;

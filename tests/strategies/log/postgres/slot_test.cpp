@@ -50,6 +50,11 @@ TEST_CASE("the slot follows the log while the captured tables are quiet", "[wal]
     write_elsewhere(trial, 2);
     const std::string first = log_end(trial);
     CHECK(std::stoll(trial.status("/lag_bytes")) > 2'000'000);
+    const auto kept = [&] { return std::stoll(slot(trial, "pg_current_wal_lsn() - restart_lsn")); };
+    const auto least = kept();
+    const auto retained = std::stoll(trial.status("/retained_bytes"));
+    CHECK(retained >= least);
+    CHECK(retained <= kept());
     trial.sql("CHECKPOINT");
     trial.once();
     CHECK(has_passed(trial, "restart_lsn", first));
@@ -70,6 +75,20 @@ TEST_CASE("a slot that is lost is exit 3, and installing again does not hide the
     trial.sql(trial.bump("id = 1") + fmt::format(fmt::runtime(damage), slot(trial, "slot_name")));
     CHECK_THAT(trial.once(3).err, Contains("stopped at 0/") && Contains("reset"));
     trial.expect(3, "run", {"--once", "--install"});
+    trial.expect(0, "position", {"reset"});
+    trial.once();
+    trial.require_replay();
+  });
+}
+
+TEST_CASE("a text in the log that is not UTF-8 is exit 3, with a way out", "[wal][slot]") {
+  on_wal([](AnyTrial& trial) {
+    trial.host().session("postgres")->query("DROP DATABASE " + trial.db());
+    trial.host().session("postgres")->query("CREATE DATABASE " + trial.db() + " ENCODING SQL_ASCII TEMPLATE template0");
+    trial.sql("CREATE TABLE t (id int PRIMARY KEY, s text)");
+    trial.begin();
+    trial.sql(R"(INSERT INTO t VALUES (1, E'\xe9'); UPDATE t SET s = 'e')");
+    CHECK_THAT(trial.once(3).err, Contains("UTF-8") && Contains("reset"));
     trial.expect(0, "position", {"reset"});
     trial.once();
     trial.require_replay();
