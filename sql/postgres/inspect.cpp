@@ -12,10 +12,13 @@
 namespace tailrace::postgres {
 namespace {
 
-// A domain is its base type, however deep that lies.
+// A domain is its base type, however deep that lies. A NOT NULL that is NOT VALID leaves the old NULLs in place.
 constexpr std::string_view columns_query = R"(
 WITH RECURSIVE typed AS (
-  SELECT attrelid, attnum, attname, attnotnull, xmin AS version, NOT atthasdef AND attidentity = '' AS bare,
+  SELECT attrelid, attnum, attname,
+         attnotnull AND (attrelid, attnum) NOT IN (SELECT conrelid, conkey[1] FROM pg_constraint
+                                                   WHERE contype = 'n' AND conrelid <> 0 AND NOT convalidated) AS attnotnull,
+         xmin AS version, NOT atthasdef AND attidentity = '' AS bare,
          attcollation, atttypid AS type, atttypmod AS modifier
   FROM pg_attribute WHERE attrelid = ANY({}) AND attnum > 0 AND NOT attisdropped
   UNION ALL
@@ -41,7 +44,8 @@ FROM (SELECT oid AS root FROM pg_class WHERE oid = ANY({0}) AND relkind = 'p') r
 JOIN pg_class c ON c.oid = relid WHERE isleaf AND level > 0)";
 
 // A label of an enum can be renamed, and a composite type can gain and lose fields, however deep in a column's type
-// they lie. Types with an oid below 16384 come with the server.
+// they lie. A change that is undone has to show too, for the rows that were written in between. Types with an oid below
+// 16384 come with the server.
 constexpr std::string_view type_parts_query = R"(
 WITH RECURSIVE used AS (
   SELECT attrelid AS owner, attnum AS number, atttypid AS type FROM pg_attribute WHERE attrelid = ANY({}) AND atttypid >= 16384
@@ -50,10 +54,10 @@ WITH RECURSIVE used AS (
     unnest(ARRAY[typelem, typbasetype] || ARRAY(SELECT atttypid FROM pg_attribute WHERE attrelid = typrelid)
                                        || ARRAY(SELECT rngsubtype FROM pg_range WHERE rngtypid = t.oid)) part
   WHERE part >= 16384)
-SELECT owner, 'label ' || number || ' ' || e.oid || ' ' || hashtext(enumlabel) FROM used JOIN pg_enum e ON enumtypid = type
+SELECT owner, 'label ' || number || ' ' || e.oid || ' ' || e.xmin FROM used JOIN pg_enum e ON enumtypid = type
 UNION ALL
-SELECT owner, 'fields ' || number || ' ' || type || ' ' || ARRAY(SELECT attnum FROM pg_attribute
-                                                                 WHERE attrelid = typrelid AND attnum > 0 AND NOT attisdropped ORDER BY 1)::text
+SELECT owner, 'fields ' || number || ' ' || type || ' ' || ARRAY(SELECT attisdropped FROM pg_attribute
+                                                                 WHERE attrelid = typrelid AND attnum > 0 ORDER BY attnum)::text
 FROM used JOIN pg_type t ON t.oid = type AND typrelid <> 0)";
 
 constexpr std::string_view base_type_query = R"(

@@ -76,6 +76,7 @@ void Assembler::note_partition(Target& target) {
   just_described_.clear();
   if (last == target.relation.oid) return;
   target.new_partitions.insert(last);
+  ++footprints_[target.relation.oid].descriptions[last];
   const pgoutput::Relation& partition = described(last).relation;
   if (!partition.has_full_identity && std::ranges::any_of(partition.columns, &pgoutput::Relation::Column::identifies)) {
     target.keyed_partitions.insert(last);
@@ -165,16 +166,26 @@ void Assembler::lose(const Target& target, const std::string& reason, Batch& bat
 
 void Assembler::truncate(std::string_view message, Batch& batch) {
   just_described_.clear();
-  if (++steps_ <= steps_to_pass_) return;
+  const bool is_delivered = ++steps_ <= steps_to_pass_;
   for (const Oid oid : pgoutput::parse_truncate(message)) {
-    if (snapshotter_.has_sent(oid, begin_.xid)) continue;
+    footprints_[oid] = {.has_truncated = true};
+    if (is_delivered || snapshotter_.has_sent(oid, begin_.xid)) continue;
     Target& target = described(oid);
     // What an ALTER has done to rows that are about to go is of no concern.
     if (SchemaTracker::Followed* const table = schema_.find(oid)) table->is_empty = true;
     prepare(target, batch);
     if (target.table == nullptr) continue;
-    schema_.truncate(oid, begin_.xid, cause(batch));
+    ledger_.truncate(target.table->shape->name, cause(batch));
+    target.table->is_empty = true;
     snapshotter_.truncate(oid);
+  }
+}
+
+void Assembler::commit(Batch& batch) {
+  ++steps_;
+  for (const auto& [oid, footprint] : std::exchange(footprints_, {})) {
+    if (schema_.find(oid) != nullptr && !snapshotter_.has_sent(oid, begin_.xid))
+      schema_.conclude(oid, footprint, begin_.xid, cause(batch));
   }
 }
 

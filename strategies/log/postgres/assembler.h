@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -24,6 +25,8 @@ class Assembler {
   void relation(pgoutput::Relation relation);
   void change(std::string_view message, Batch& batch);
   void truncate(std::string_view message, Batch& batch);
+  // It may throw, so the position has to stay before the transaction until it returns.
+  void commit(Batch& batch);
 
   // The batch goes out in the middle of the transaction.
   [[nodiscard]] Partial split();
@@ -64,7 +67,8 @@ class Assembler {
   pgoutput::Begin begin_;
   std::string identity_;
   std::string tx_;
-  const Origin* origin_ = nullptr;  // In the batch that is being filled.
+  const Origin* origin_ = nullptr;                      // In the batch that is being filled.
+  std::map<Oid, SchemaTracker::Footprint> footprints_;  // Of the whole transaction, its delivered part too.
   std::uint64_t steps_ = 0;
   std::uint64_t steps_to_pass_ = 0;
 };

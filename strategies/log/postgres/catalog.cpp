@@ -45,11 +45,18 @@ SELECT root, rel, relkind, relnatts, pg_has_role(relowner, 'USAGE'), relfilenode
        (SELECT string_agg(encode(convert_to(attname, 'UTF8'), 'hex'), ' ')
         FROM pg_index JOIN pg_attribute ON attrelid = rel AND attnum = ANY((indkey::int2[])[0:indnkeyatts - 1])
         WHERE indrelid = rel AND indisvalid AND indimmediate AND CASE relreplident WHEN 'd' THEN indisprimary WHEN 'i' THEN indisreplident END),
-       has_schema_privilege(relnamespace, 'USAGE') AND has_table_privilege(rel, 'SELECT') AND NOT relrowsecurity
+       has_schema_privilege(relnamespace, 'USAGE') AND has_table_privilege(rel, 'SELECT') AND NOT relrowsecurity,
+       (SELECT xmin FROM pg_attribute WHERE attrelid = rel AND attnum = -1)
 FROM tree JOIN pg_class c ON c.oid = rel)";
 
 constexpr std::string_view defaults_query = R"(
 SELECT root, attname, array_to_string(attmissingval, '') FROM tree JOIN pg_attribute ON attrelid = rel WHERE atthasmissing)";
+
+// A constraint outlasts a REINDEX CONCURRENTLY, and its index does not.
+constexpr std::string_view keys_query = R"(
+SELECT indrelid, array_to_string((indkey::int2[])[0:indnkeyatts - 1], ' '), coalesce(k.oid, indexrelid), coalesce(k.xmin, i.xmin)
+FROM pg_index i LEFT JOIN pg_constraint k ON conrelid = indrelid AND conindid = indexrelid AND contype IN ('p', 'u')
+WHERE indrelid = ANY({}) AND indisunique AND indimmediate AND indisvalid AND indpred IS NULL ORDER BY 3)";
 
 constexpr int logs_generated_columns = 180000;
 
@@ -111,12 +118,21 @@ void add_heap(Sighting& table, const Row& row, Source& source) {
   if (row[2] == "p") return;
   table.layout.heaps[oid] = {.file = id_in(row[5]), .link = row[6]};
   for (const std::string_view xid : split(row[7], ' ')) table.makers[oid].insert(id_in(xid));
-  if (row[8] == "t") table.born_as_partitions.insert(oid);
+  if (row[8] == "t") table.born_as_partitions[oid] = id_in(row[15]);
   if (table.obstacle) return;
   Identity identity{
       .heap = source.name_of(row[9], row[10]), .is_logged = row[2] == "r" && row[11] == "p", .is_full = row[12] == "f"};
   if (!row[13].empty()) identity.columns = split(row[13], ' ');
   table.obstacle = obstacle_in(table, identity, source.session().version());
+}
+
+void add_key(Sighting& table, const Row& row) {
+  const std::string numbers = join_each(table.shape.key, " ", [&](const KeyPart& part) {
+    return std::to_string(table.layout.attributes[part.column].number);
+  });
+  if (table.layout.key != 0 || numbers != row[1]) return;
+  table.layout.key = id_in(row[2]);
+  table.keyed_by = id_in(row[3]);
 }
 
 std::map<Oid, Sighting> sight(Source& source, const std::map<std::int64_t, TableName>& names) {
@@ -142,6 +158,7 @@ std::map<Oid, Sighting> sight(Source& source, const std::map<std::int64_t, Table
          .expression = id_in(row[4]),
          .is_logged = row[3].empty() || (row[3] == "s" && session.version() >= logs_generated_columns)});
   }
+  for (const Row& row : session.query(fmt::format(keys_query, oids)).rows) add_key(tables.at(id_in(row[0])), row);
   const std::string tree = fmt::format(with_tree, oids);
   for (const Row& row : session.query(tree + std::string(heaps_query)).rows)
     add_heap(tables.at(id_in(row[0])), row, source);
@@ -184,5 +201,18 @@ Look take_look(WalServer& server, std::optional<Oid> only) {
 Look look_at_all(WalServer& server) { return take_look(server, std::nullopt); }
 
 Look look_at(WalServer& server, Oid table) { return take_look(server, table); }
+
+std::set<Oid> heaps_begun_by(WalServer& server, const TableName& table, const std::set<Xid>& writers) {
+  const std::string query =
+      fmt::format("SELECT DISTINCT tableoid FROM {} WHERE ctid < '(16,0)' AND xmin = ANY('{{{}}}'::xid[])",
+                  quote_name(table), join_each(writers, ",", [](Xid xid) { return std::to_string(xid); }));
+  std::set<Oid> heaps;
+  try {
+    for (const Row& row : server.session().query(query).rows) heaps.insert(id_in(row[0]));
+  } catch (const sql::Failure& failure) {
+    if (!failure.is_about_a_changed_table()) throw;
+  }
+  return heaps;
+}
 
 }  // namespace tailrace::postgres

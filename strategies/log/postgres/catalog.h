@@ -17,7 +17,9 @@ struct Sighting : Definition {
   std::map<std::string, std::string> defaults;
   // By heap: transactions that have made its present file, or have altered it since.
   std::map<Oid, std::set<Xid>> makers;
-  std::set<Oid> born_as_partitions;  // Never attached, so they have brought no rows.
+  // Never attached, so they have brought no rows. Each with the transaction that made it.
+  std::map<Oid, Xid> born_as_partitions;
+  Xid keyed_by = 0;  // The transaction that made the key, or a later one.
 
   bool is_listed = false;           // In the publication, if perhaps with a filter.
   bool is_owned = false;            // The account may publish it.
@@ -46,5 +48,8 @@ struct Look {
 [[nodiscard]] Look look_at_all(WalServer& server);
 // At one, whatever it is now called. Within a transaction, as that sees it.
 [[nodiscard]] Look look_at(WalServer& server, Oid table);
+
+// The table's heaps whose first pages hold a row that one of those transactions wrote. It waits for the table's lock.
+[[nodiscard]] std::set<Oid> heaps_begun_by(WalServer& server, const TableName& table, const std::set<Xid>& writers);
 
 }  // namespace tailrace::postgres

@@ -204,8 +204,11 @@ class Reconstruction {
     const std::vector<int> later = now_ != nullptr ? key_numbers(*now_) : old;
     std::vector<int> key = identity_;
     if (identity_.empty()) {
-      // The message does not name a key. One that is gone now may have been gone then, and none is never wrong.
-      if (old == later && std::ranges::all_of(old, [&](int number) { return place_of(next_, number).has_value(); }))
+      // The message does not name a key. One that is gone now, or has been made anew since, may have been gone then,
+      // and none is never wrong.
+      const bool is_remade = now_ != nullptr && now_->layout.key != told_.layout.key && !precedes(now_->keyed_by, xid_);
+      if (old == later && !is_remade &&
+          std::ranges::all_of(old, [&](int number) { return place_of(next_, number).has_value(); }))
         key = old;
     } else if (std::ranges::is_permutation(identity_, old)) {
       key = old;
@@ -240,7 +243,7 @@ std::string change_of_partitions(const Layout& told, const Sighting& now, const 
   }
   for (const auto& [oid, heap] : now.layout.heaps) {
     if (told.heaps.contains(oid) && told.heaps.at(oid).file != 0) continue;
-    if (!now.born_as_partitions.contains(oid) && evidence.holds_rows(oid))
+    if (!now.born_as_partitions.contains(oid) && (told.heaps.contains(oid) || evidence.holds_rows(oid)))
       return "a partition was attached, and may have come with rows";
     // A table's first file has the table's own number. Only a partition that has had changes can have lost any.
     if (told.heaps.contains(oid) && heap.file != oid) return replaced;
@@ -296,9 +299,14 @@ Evolution evolve(const Definition& told, const Sighting& now, const Evidence& ev
   return evolution;
 }
 
-void explain_files(Layout& told, const Sighting& now, Xid xid) {
-  // The same transaction may have gone on to fill the table and to rewrite it.
-  if (std::ranges::count(now.layout.attributes, xid, &Attribute::version) > 0) return;
+void explain_files(Layout& told, const Sighting& now, Xid xid, bool is_empty) {
+  // The same transaction may have gone on to fill the table and to rewrite it, and a later ALTER would cover that up.
+  const auto may_have_rewritten = [&](const Attribute& column) {
+    if (column.version == xid) return true;
+    const auto old = std::ranges::find(told.attributes, column.number, &Attribute::number);
+    return !is_empty && (old == told.attributes.end() || old->version != column.version);
+  };
+  if (std::ranges::any_of(now.layout.attributes, may_have_rewritten)) return;
   for (const auto& [oid, heap] : now.layout.heaps) {
     const auto old = told.heaps.find(oid);
     const bool was_attached =

@@ -42,7 +42,8 @@ struct Evidence {
 [[nodiscard]] Evolution evolve(const Definition& told, const Sighting& now, const Evidence& evidence);
 
 // Takes over the files that a logged TRUNCATE in transaction `xid` has made, so that they raise no doubt.
-void explain_files(Layout& told, const Sighting& now, Xid xid);
+// `is_empty` is as the transaction has left the table.
+void explain_files(Layout& told, const Sighting& now, Xid xid, bool is_empty);
 
 // Hides the columns that a rule has removed under other names, and still would.
 void follow_rules(Definition& table, const ColumnRules& rules);

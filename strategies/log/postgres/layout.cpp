@@ -8,7 +8,7 @@ namespace tailrace::postgres {
 
 std::string Layout::encode() const {
   Packer out;
-  out.signed_number(last_number).flag(is_partitioned).text(membership).number(attributes.size());
+  out.signed_number(last_number).flag(is_partitioned).number(key).text(membership).number(attributes.size());
   for (const Attribute& column : attributes) {
     out.signed_number(column.number).number(column.type).signed_number(column.modifier).number(column.version);
     out.number(column.expression).flag(column.is_logged).text(column.withheld_as);
@@ -26,7 +26,7 @@ Layout Layout::decode(std::string_view text) {
   const auto id = [&] { return static_cast<std::uint32_t>(in.number()); };
   const auto integer = [&] { return static_cast<std::int32_t>(in.signed_number()); };
   const auto string = [&] { return std::string(in.text()); };
-  Layout layout{.last_number = integer(), .is_partitioned = in.flag(), .membership = string()};
+  Layout layout{.last_number = integer(), .is_partitioned = in.flag(), .key = id(), .membership = string()};
   for (std::uint64_t left = in.number(); left > 0; --left) {
     Attribute column{.number = integer(),
                      .type = id(),

@@ -39,6 +39,7 @@ struct Layout {
   std::vector<Attribute> attributes;  // One for each column of the shape.
   int last_number = 0;                // Dropped columns included.
   bool is_partitioned = false;
+  Oid key = 0;  // The constraint or index that keeps the key's values apart. New whenever that is made anew.
   std::map<Oid, Heap> heaps;
   std::set<std::string> type_parts;  // Each a word, a column's number and an id of what its values are made of.
   std::string membership;            // New whenever it enters the publication. Empty while it is not in it.

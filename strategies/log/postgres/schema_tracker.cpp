@@ -21,6 +21,12 @@ std::string note_of(Oid oid) { return fmt::format("{}{}", table_note, oid); }
 
 Definition definition_of(const SchemaTracker::Followed& table) { return {*table.shape, table.layout}; }
 
+// Only the stream has shown that partition.
+bool is_unsighted(const Layout& layout, Oid partition) {
+  const auto heap = layout.heaps.find(partition);
+  return heap != layout.heaps.end() && heap->second.file == 0;
+}
+
 std::vector<Descent> descents_of(const Evolution& evolution, Arena& arena) {
   std::vector<Descent> descents(evolution.lineages.size());
   for (std::size_t i = 0; i < descents.size(); ++i) {
@@ -159,14 +165,51 @@ void SchemaTracker::meet_partition(Oid table, Oid partition, Xid xid) {
   save(table);
 }
 
-void SchemaTracker::truncate(Oid table, Xid xid, const Cause& cause) {
-  Followed& followed = tables_.at(table);
-  ledger_.truncate(followed.shape->name, cause);
-  const std::shared_ptr<const Look> look = watch_.look_after(xid, table);
-  if (const Sighting* const now = look->find(table)) explain_files(followed.layout, *now, xid);
-  followed.is_empty = true;
-  followed.changed_by = xid;
-  save(table);
+void SchemaTracker::conclude(Oid oid, const Footprint& footprint, Xid xid, const Cause& cause) {
+  Followed& table = tables_.at(oid);
+  const auto is_new = [&](const auto& partition) { return is_unsighted(table.layout, partition.first); };
+  if (!footprint.has_truncated && std::ranges::none_of(footprint.descriptions, is_new)) return;
+  table.changed_by = xid;
+  const std::shared_ptr<const Look> look = watch_.look_after(xid, oid);
+  const Sighting* const now = look->find(oid);
+  if (now == nullptr) return;
+  if (may_have_emptied_a_partition(oid, footprint, xid, *now)) {
+    ledger_.unlogged_change(table.shape->name,
+                            "a partition may have been truncated by the transaction that had filled it", cause);
+  }
+  if (!footprint.has_truncated) return;
+  explain_files(table.layout, *now, xid, table.is_empty);
+  save(oid);
+}
+
+// The log leaves out a partition's TRUNCATE, and one of a file that the same transaction has made keeps that file. So
+// the catalog has no trace of it either. But either the transaction has written there again, and the server has
+// described the partition anew, or none of its rows is left.
+bool SchemaTracker::may_have_emptied_a_partition(Oid oid, const Footprint& footprint, Xid xid, const Sighting& now) {
+  std::set<Oid> suspects;
+  std::set<Xid> writers = {xid};
+  for (const auto& [partition, descriptions] : footprint.descriptions) {
+    const auto birth = now.born_as_partitions.find(partition);
+    // A subtransaction has an id of its own, which is a later one.
+    if (birth != now.born_as_partitions.end() && is_unsighted(tables_.at(oid).layout, partition) &&
+        now.layout.heaps.at(partition).file == partition && !precedes(birth->second, xid)) {
+      writers.insert(birth->second);
+    } else if (!footprint.has_truncated || !now.makers.contains(partition) || !now.makers.at(partition).contains(xid)) {
+      continue;
+    }
+    if (descriptions > 1) return true;
+    suspects.insert(partition);
+  }
+  if (suspects.empty()) return false;
+  for (const Oid partition : heaps_begun_by(server_, now.shape.name, writers)) suspects.erase(partition);
+  if (suspects.empty()) return false;
+  // A file that has been replaced since is a matter for a later TRUNCATE or look.
+  const Look look = look_at(server_, oid);
+  const Sighting* const later = look.find(oid);
+  return later != nullptr && std::ranges::any_of(suspects, [&](Oid partition) {
+           const auto heap = later->layout.heaps.find(partition);
+           return heap != later->layout.heaps.end() && heap->second == now.layout.heaps.at(partition);
+         });
 }
 
 void SchemaTracker::tell(Oid oid, Evolution evolution, const Look& look, const Cause& cause) {

@@ -29,6 +29,12 @@ class SchemaTracker {
     bool is_empty = false;  // No row has come since a TRUNCATE.
   };
 
+  // What one transaction has shown of a table's files.
+  struct Footprint {
+    bool has_truncated = false;
+    std::map<Oid, int> descriptions;  // How often each partition was described, since any TRUNCATE.
+  };
+
   // It keeps its notes in `notes`.
   SchemaTracker(WalServer& server, CatalogWatch& watch, TableLedger& ledger, Debts& debts, Notes& notes);
 
@@ -42,7 +48,8 @@ class SchemaTracker {
   // What the stream shows of a captured table, in transaction `xid`.
   void follow(const pgoutput::Relation& relation, Xid xid, const Cause& cause);
   void meet_partition(Oid table, Oid partition, Xid xid);
-  void truncate(Oid table, Xid xid, const Cause& cause);
+  // At the transaction's end.
+  void conclude(Oid oid, const Footprint& footprint, Xid xid, const Cause& cause);
 
   // Between two transactions, with the stream at `at`.
   [[nodiscard]] bool is_due(Lsn at) const { return pending_ ? at >= pending_end_ : Clock::now() >= look_by_; }
@@ -59,6 +66,7 @@ class SchemaTracker {
   [[nodiscard]] bool is_as_told(Oid oid, const Look& look);
 
  private:
+  [[nodiscard]] bool may_have_emptied_a_partition(Oid oid, const Footprint& footprint, Xid xid, const Sighting& now);
   void take_look();
   [[nodiscard]] bool has_news(const Look& look);
   void apply(const Look& look, const Cause& cause);

@@ -132,6 +132,7 @@ class Stream {
         assembler_.begin(*transaction_);
         break;
       case Type::commit:
+        assembler_.commit(batch);
         reader_.move_to(pgoutput::parse_commit(frame.message), transaction_.value_or(pgoutput::Begin()).time_ms);
         transaction_.reset();
         settled_.partial.reset();

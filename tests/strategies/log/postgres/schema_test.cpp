@@ -109,6 +109,10 @@ TEST_CASE("what changes no value is no unlogged change", "[wal][ddl]") {
               trial,
               "TRUNCATE ev, t; INSERT INTO ev VALUES (2); INSERT INTO t VALUES (2, 2); ALTER TABLE t ADD x int")) ==
           "t t c c ddl");
+    CHECK(ops_of(after(trial, R"(
+      BEGIN; TRUNCATE ev, t; INSERT INTO ev VALUES (2), (12); INSERT INTO t VALUES (2, 2); COMMIT;
+      BEGIN; SAVEPOINT s; CREATE TABLE ev_c PARTITION OF ev DEFAULT; INSERT INTO ev VALUES (50); COMMIT;)")) ==
+          "t t c c c c");
     CHECK(ops_of(after(trial, "ALTER TABLE ev ADD y int DEFAULT 4; ALTER TABLE t ALTER n SET NOT NULL")) == "ddl ddl");
     const Events rekeyed = after(
         trial, "CREATE UNIQUE INDEX i ON t (n); ALTER TABLE t REPLICA IDENTITY USING INDEX i; UPDATE t SET id = 3");
@@ -152,6 +156,67 @@ TEST_CASE("every kind of unlogged change has its table read again", "[wal][ddl]"
       CHECK(std::ranges::count(events, "t", &Event::op) == 2);
       trial.require_replay();
     }
+  });
+}
+
+TEST_CASE("an unlogged change is noticed though the catalog has come to look harmless", "[wal][ddl]") {
+  on_both_versions([](AnyTrial& trial) {
+    trial.settings += reread;
+    trial.sql(tables_to_alter);
+    trial.begin();
+    // Each has one for each of the two tables.
+    for (const char* change : {
+             R"(BEGIN; TRUNCATE ev; INSERT INTO ev VALUES (2), (12); TRUNCATE ev_a; COMMIT;
+                BEGIN; TRUNCATE t; INSERT INTO t VALUES (1); ALTER TABLE t ADD r float8 DEFAULT random(); COMMIT;
+                ALTER TABLE t ALTER r DROP DEFAULT)",
+             R"(BEGIN; TRUNCATE ev; INSERT INTO ev VALUES (2); TRUNCATE ev_a; INSERT INTO ev VALUES (3); COMMIT;
+                ALTER TYPE mood RENAME VALUE 'calm' TO 'still'; UPDATE t SET p = ROW(1, '{still}');
+                ALTER TYPE mood RENAME VALUE 'still' TO 'calm')",
+             R"(BEGIN; SAVEPOINT s; CREATE TABLE ev_c PARTITION OF ev DEFAULT; INSERT INTO ev VALUES (50);
+                TRUNCATE ev_c; COMMIT; INSERT INTO ev VALUES (51);
+                ALTER TYPE pair ADD ATTRIBUTE z int; UPDATE t SET n = 2; ALTER TYPE pair DROP ATTRIBUTE z)",
+             R"(CREATE TABLE ev_d (id int PRIMARY KEY); INSERT INTO ev_d VALUES (20);
+                ALTER TABLE ev ATTACH PARTITION ev_d FOR VALUES FROM (20) TO (30); DELETE FROM ev_d; VACUUM ev_d;
+                ALTER TYPE mood RENAME VALUE 'calm' TO 'still'; ALTER TYPE mood RENAME VALUE 'still' TO 'calm')"}) {
+      INFO(change);
+      const Events events = after(trial, change);
+      CHECK(std::ranges::count_if(events, [](const Event& event) { return contains(event.line, "reread"); }) == 2);
+      trial.require_replay();
+    }
+  });
+}
+
+TEST_CASE("a stop at a transaction's end leaves the position before it", "[wal][ddl]") {
+  on_wal([](AnyTrial& trial) {
+    const std::string warning = trial.settings;
+    trial.settings += "on_unlogged_change = 'stop'\n";
+    trial.sql(tables_to_alter);
+    trial.begin();
+    static_cast<void>(trial.new_events());
+    trial.sql(
+        "UPDATE t SET n = 2; BEGIN; UPDATE t SET n = 3; TRUNCATE ev; INSERT INTO ev VALUES (2); TRUNCATE ev_a; COMMIT");
+    for (int i = 0; i < 2; ++i) CHECK_THAT(trial.once(3).err, Contains("cannot go on with public.ev"));
+    CHECK(ops_of(trial.new_events()) == "u");
+    trial.settings = warning;
+    CHECK(ops_of(after(trial, "")) == "u t c drift");
+  });
+}
+
+TEST_CASE("what does not keep rows apart is not their key", "[wal][ddl]") {
+  on_both_versions([](AnyTrial& trial) {
+    trial.sql("CREATE TABLE t (id int PRIMARY KEY, n int); ALTER TABLE t REPLICA IDENTITY FULL");
+    trial.begin();
+    CHECK(after(trial, "INSERT INTO t VALUES (1, 1); REINDEX TABLE CONCURRENTLY t").at(0).key == R"({"id":1})");
+    CHECK(ops_of(after(trial,
+                       "ALTER TABLE t DROP CONSTRAINT t_pkey; INSERT INTO t VALUES (1, 2); DELETE FROM t WHERE n = 2;"
+                       "ALTER TABLE t ADD PRIMARY KEY (id)")) == "ddl c d ddl");
+    trial.require_replay();
+    if (trial.host().kind() != "postgres18") return;
+    const Events events = after(trial, R"(
+      CREATE TABLE u (k int UNIQUE); ALTER TABLE u REPLICA IDENTITY FULL; INSERT INTO u VALUES (NULL), (NULL);
+      ALTER TABLE u ADD NOT NULL k NOT VALID)");
+    CHECK(json_at(events.at(0).line, "/schema/columns/0/nullable") == "true");
+    trial.require_replay();
   });
 }
 
