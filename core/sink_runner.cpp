@@ -87,7 +87,7 @@ Ending SinkRunner::pump() {
         commit();
       }
       if (taken.error) throw Error(*taken.error);
-      if (taken.ending == Ending::finished && has_requested_ && grant_requests()) continue;
+      if (taken.ending == Ending::finished && grant_requests()) continue;
       return *taken.ending;
     }
     if (taken.evicted) {
@@ -119,7 +119,6 @@ void SinkRunner::gather(BatchPtr batch) {
     if (view.own) kept_.push_back(view.own);
     // Stored at once, since the position may pass the rename before the request is granted.
     if (!view.to_read.empty()) use_store([&] { context_.store.request_snapshot(id_, view.to_read); });
-    has_requested_ |= !view.to_read.empty();
   } else {
     records_.insert(records_.end(), batch->records.begin(), batch->records.end());
   }
@@ -163,7 +162,6 @@ bool SinkRunner::grant_requests() {
   grant(requests, position_.tables);
   commit(requests);
   subscription_ = context_.feeds.subscribe(position_);
-  has_requested_ = false;
   return true;
 }
 

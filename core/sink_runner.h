@@ -81,7 +81,6 @@ class SinkRunner {
   std::vector<BatchPtr> gathered_;
   std::vector<Record> records_;  // Those of `gathered_` that the sink takes.
   std::vector<BatchPtr> kept_;   // Of a SinkView.
-  bool has_requested_ = false;
   std::size_t gathered_bytes_ = 0;
   Deadline deliver_by_ = Deadline::max();
   Deadline commit_by_ = Deadline::max();

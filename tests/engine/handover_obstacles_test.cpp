@@ -181,7 +181,7 @@ TEST_CASE("a column that is excluded under a former name has to be named anew to
 
 TEST_CASE("a table that is renamed or made before the cut keeps its changes", "[handover]") {
   on_movers({"mariadb", "postgres"}, [](MovingTrial& trial) {
-    trial.sinks += file_sink("narrow") + "tables = ['a']\n";
+    trial.sinks += file_sink("narrow") + "tables = ['a']\n" + file_sink("late") + "tables = ['b']\n";
     trial.sql("CREATE TABLE a (id INT PRIMARY KEY); INSERT INTO a VALUES (1), (2)");
     trial.begin_by("log");
     std::ignore = trial.new_events();
@@ -191,6 +191,7 @@ TEST_CASE("a table that is renamed or made before the cut keeps its changes", "[
     trial.once();
     CHECK(ops_of(trial.new_events()) == "ddl d c");
     CHECK(replay(trial.events("narrow.jsonl")).empty());
+    trial.require_replay(trial.events("late.jsonl"));
     trial.require_replay();
     if (trial.host().is_postgres()) return;
     trial.move_to("log");
