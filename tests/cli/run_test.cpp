@@ -191,7 +191,7 @@ TEST_CASE("a signal drains and saves, and a second one aborts", "[run]") {
 
 TEST_CASE("pipelines run side by side, and one that stops leaves the others running", "[run]") {
   on_servers({"mariadb"}, [](Server& server) {
-    Trial trial(server);
+    Trial trial(server, "on_unlogged_change = 'stop'");
     const Trial second(server);
     trial.create_counters(1);
     second.create_counters(2);
@@ -201,7 +201,7 @@ TEST_CASE("pipelines run side by side, and one that stops leaves the others runn
     const std::unique_ptr<Process> run = trial.start();
     trial.await(*run, "snapshot_end");
     trial.await(*run, "snapshot_end", "q.jsonl");
-    trial.sql("ALTER TABLE counters ADD c INT");
+    trial.sql("ALTER TABLE counters ADD c INT AS (id + 1)");
     REQUIRE(eventually([&] { return contains(run->err(), "error: pipeline \"p\""); }));
     second.sql("UPDATE counters SET version = 77");
     trial.await(*run, R"("version":77)", "q.jsonl");
