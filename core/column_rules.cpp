@@ -69,6 +69,9 @@ ProjectionPtr ColumnRules::project(const Table& table, FormerNames former) const
     }
     shown.table.key.push_back({.column = index, .descending = part.descending});
   }
+  if (table.columns.empty()) {
+    throw Error(ErrorKind::unfit, table.name.text() + " has no columns", {"add one, or leave it out of `tables`"});
+  }
   if (shown.origins.empty()) {
     throw Error(ErrorKind::unfit, fmt::format("the column rules remove every column of {}", table.name.text()),
                 {"keep a column, or leave the table out of `tables`"});
@@ -101,10 +104,38 @@ std::vector<std::string> ColumnRules::withheld(const Table& table, std::span<con
   return now;
 }
 
+void ColumnRules::remember_withheld(const TableName& table, const std::string& column) {
+  remember(table, column);
+  withheld_.emplace(table, column);
+}
+
+// One name has left both the rules and the source, and another has come to both.
+void ColumnRules::check_earlier_names(std::span<const Table> tables, std::vector<Finding>& findings) const {
+  auto vanished = withheld_;
+  std::erase_if(vanished, [&](const auto& was) { return !keeps(was.first, {.name = was.second}); });
+  if (vanished.empty()) return;
+  bool has_successor = false;
+  for (const Table& table : tables) {
+    for (const Column& column : table.columns) {
+      vanished.erase({table.name, column.name});
+      has_successor |= !keeps(table.name, column) && !withheld_.contains({table.name, column.name});
+    }
+  }
+  if (!has_successor) return;
+  for (const auto& [table, column] : vanished) {
+    findings.push_back(
+        {.problem = fmt::format(R"(no rule excludes "{}" of {} any more, and a sink has yet to read the log from )"
+                                "before it was renamed or dropped",
+                                column, table.text()),
+         .remedies = {"keep the old name in the rules beside the new one, until every sink has caught up"}});
+  }
+}
+
 std::vector<Finding> ColumnRules::check(std::span<const Table> tables) const {
   std::vector<Finding> findings;
   if (rules_.empty()) return findings;
   for (const ColumnRule& rule : rules_) check_rule(rule, tables, remembered_, findings);
+  check_earlier_names(tables, findings);
   for (const Table& table : tables) {
     try {
       std::ignore = project(table);

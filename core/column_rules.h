@@ -4,6 +4,7 @@
 #include <set>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "core/table.h"
@@ -41,14 +42,19 @@ class ColumnRules {
   // A sink has yet to pass a point at which `table` had this column, or knows it under this former name. A rule that
   // names it is no mistake.
   void remember(const TableName& table, const std::string& column) { remembered_[table].insert(column); }
+  // The same for a column that is kept out at a sink's position.
+  void remember_withheld(const TableName& table, const std::string& column);
   [[nodiscard]] bool empty() const { return rules_.empty(); }
 
-  // Rules that match nothing among `tables`, which is how a typing error would let a column out, and rules that
-  // project() refuses.
+  // Rules that match nothing among `tables`, which is how a typing error would let a column out; rules that
+  // project() refuses; and rules that have followed a rename which a sink has yet to pass.
   [[nodiscard]] std::vector<Finding> check(std::span<const Table> tables) const;
 
  private:
+  void check_earlier_names(std::span<const Table> tables, std::vector<Finding>& findings) const;
+
   std::vector<ColumnRule> rules_;
+  std::set<std::pair<TableName, std::string>> withheld_;
   std::map<TableName, std::set<std::string>> remembered_;
 };
 

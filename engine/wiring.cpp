@@ -25,7 +25,8 @@ Capture with_remembered_columns(const PipelineSettings& pipeline, PositionStore&
   for (const SinkSettings& sink : pipeline.sinks) {
     const Checkpoint checkpoint = store.load({pipeline.name(), sink.options.name}).value_or(Checkpoint());
     for (const TableStates::Entry& state : checkpoint.position.tables.entries()) {
-      for (const std::string& column : state->withheld) capture.columns.remember(state->name, column);
+      if (!capture.tables.matches(state->name)) continue;
+      for (const std::string& column : state->withheld) capture.columns.remember_withheld(state->name, column);
       for (const FormerName& former : state->former_names) capture.columns.remember(former.table, former.name);
     }
   }

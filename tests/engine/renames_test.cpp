@@ -23,6 +23,22 @@ TEST_CASE("an excluded column stays out under a new name, and in a renamed table
   });
 }
 
+TEST_CASE("a rule that follows a rename before the sink has is refused, until it has both names", "[ddl]") {
+  on_servers({"mariadb"}, [](Server& server) {
+    Trial trial(server, "[pipeline.table.t]\nexclude_columns = ['card']");
+    trial.sql("CREATE TABLE t (id INT PRIMARY KEY, card TEXT)");
+    trial.once();
+    trial.sql("INSERT INTO t VALUES (1, 'secret'); ALTER TABLE t CHANGE card pan TEXT");
+    trial.settings = "[pipeline.table.t]\nexclude_columns = ['pan']";
+    CHECK_THAT(trial.once(2).err, Catch::Contains(R"(no rule excludes "card")"));
+    for (const std::string names : {"'card', 'pan'", "'pan'"}) {
+      trial.settings = "[pipeline.table.t]\nexclude_columns = [" + names + "]";
+      trial.once();
+    }
+    CHECK(afters_of(trial.events(), "c") == Words{R"({"id":1})"});
+  });
+}
+
 TEST_CASE("a table that is renamed across a sink's own filter comes whole, or is gone", "[ddl]") {
   on_servers({"mariadb"}, [](Server& server) {
     Trial trial(server);
