@@ -237,7 +237,9 @@ TEST_CASE("progress is a bar on a terminal, and plain lines elsewhere", "[run]")
     CHECK_THAT(shown, Contains("% p/out: snapshot of") && Contains("\x1b[J"));
     CHECK(run->wait().code == 0);
 
-    trial.sql("UPDATE t SET v = REPEAT('y', 2000)");
+    // Several transactions, since progress is told batch by batch and one may arrive whole.
+    for (int part = 0; part < 5; ++part)
+      trial.sql(fmt::format("UPDATE t SET v = REPEAT('y', 2000) WHERE id % 5 = {}", part));
     CHECK_THAT(trial.once().err, Contains("p/out: catching up") && Contains("caught up with") && !Contains("\x1b"));
   });
 }
