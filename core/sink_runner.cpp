@@ -77,10 +77,7 @@ Ending SinkRunner::pump() {
     Ring::Taken taken = subscription_->take(std::min(deadline, Clock::now() + request_interval));
     if (taken.batch) gather(std::move(taken.batch));
 
-    const bool full = records_.size() >= options_.batch_events || gathered_bytes_ >= options_.batch_bytes;
-    if (full || records_.empty() || taken.evicted || taken.ending || Clock::now() >= deliver_by_) {
-      if (!deliver()) return Ending::stopped;
-    }
+    if ((taken.evicted || taken.ending || is_delivery_due()) && !deliver()) return Ending::stopped;
     if (taken.ending) {
       if (position_.at_boundary() && commit_by_ != Deadline::max()) {
         saved_.seq_limit = next_seq_;
@@ -96,6 +93,11 @@ Ending SinkRunner::pump() {
     }
     if (gathered_.empty() && position_.at_boundary()) look_after_position();
   }
+}
+
+bool SinkRunner::is_delivery_due() const {
+  const bool full = records_.size() >= options_.batch_events || gathered_bytes_ >= options_.batch_bytes;
+  return full || records_.empty() || Clock::now() >= deliver_by_;
 }
 
 Ending SinkRunner::pump_relay() {

@@ -58,6 +58,7 @@ class SinkRunner {
   Ending pump();
   Ending pump_relay();
   void gather(BatchPtr batch);
+  [[nodiscard]] bool is_delivery_due() const;
   // False if a stop came while the sink was failing.
   [[nodiscard]] bool deliver();
   void commit(const std::vector<SnapshotRequest>& granted = {});

@@ -11,18 +11,18 @@
 namespace tailrace {
 
 void Mistakes::add(std::uint32_t line, const Error& error) {
-  found_.emplace_back(line, file_.empty() ? error : error.within(fmt::format("{}, line {}", file_, line)));
+  found_.emplace(line, file_.empty() ? error : error.within(fmt::format("{}, line {}", file_, line)));
 }
 
 void Mistakes::throw_if_any() {
   if (found_.empty()) return;
-  std::ranges::stable_sort(found_, {}, [](const auto& entry) { return entry.first; });
+  const Error& first = found_.begin()->second;
   std::vector<std::string> rest;
   for (const auto& [line, error] : found_) {
-    if (&error != &found_.front().second) rest.push_back(fmt::format("also: {}", error.what()));
+    if (&error != &first) rest.push_back(fmt::format("also: {}", error.what()));
     rest.insert(rest.end(), error.remedies().begin(), error.remedies().end());
   }
-  throw Error(ErrorKind::unfit, found_.front().second.what(), rest);
+  throw Error(ErrorKind::unfit, first.what(), rest);
 }
 
 const toml::node* Section::find(std::string_view key) {

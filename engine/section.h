@@ -3,6 +3,7 @@
 #include <toml++/toml.h>
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -25,7 +26,7 @@ class Mistakes {
 
  private:
   std::string file_;
-  std::vector<std::pair<std::uint32_t, Error>> found_;
+  std::multimap<std::uint32_t, Error> found_;  // By line.
 };
 
 // A TOML table, read key by key. A value of the wrong kind is recorded as a mistake and reads as missing.

@@ -189,8 +189,8 @@ class Writer {
 }  // namespace
 
 void write_json_string(std::string_view text, Buffer& buffer) {
-  char* out = buffer.reserve((6 * text.size()) + 2);
-  *out++ = '"';
+  buffer.append("\"");
+  char* out = buffer.reserve((6 * text.size()) + 1);
   for (const char c : text) {
     if (static_cast<unsigned char>(c) < 0x20 || c == '"' || c == '\\') [[unlikely]] {
       out = write_escape(out, static_cast<unsigned char>(c));

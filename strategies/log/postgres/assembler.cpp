@@ -122,7 +122,8 @@ void Assembler::change(std::string_view message, Batch& batch) {
     return;
   }
   prepare(target, batch);
-  if (target.table != nullptr) target.table->is_empty = false;
+  if (target.table == nullptr) return;
+  target.table->is_empty = false;
   if (!target.flows) return;
   // The server marks an old image by the replica identity of the root, and fills it by that of the partition.
   RowPlan::OldNulls nulls = RowPlan::OldNulls::as_marked;

@@ -39,6 +39,25 @@ Output binlog(Words arguments, int code = 0) {
 
 std::string inserted(const Words& arguments) { return join(afters_of(binlog(arguments).events, "c"), ""); }
 
+// Offsets in a file.
+struct Outline {
+  std::vector<std::size_t> ends;  // Of its transactions.
+  std::set<std::size_t> pauses;   // Where none is open.
+};
+
+Outline outline_of(const std::string& file, std::size_t transactions) {
+  Outline outline;
+  for (std::size_t at = 4; outline.ends.size() < transactions;) {
+    const std::string event = file.substr(at, mysql::little_endian(file.substr(at + 9, 4)));
+    at += event.size();
+    const auto type = static_cast<mysql::EventType>(event.at(4));
+    const bool is_end = type == mysql::EventType::xid || contains(event, "CREATE TABLE");
+    if (is_end) outline.ends.push_back(at);
+    if (is_end || type == mysql::EventType::binlog_checkpoint) outline.pauses.insert(at);
+  }
+  return outline;
+}
+
 std::string number(std::uint64_t value, std::size_t bytes) {
   std::string text;
   for (std::size_t i = 0; i < bytes; ++i) text += static_cast<char>(value >> (8 * i));
@@ -177,15 +196,7 @@ TEST_CASE("a file that is cut or damaged anywhere gives its complete transaction
     const std::string file = server.data() / server.log_file();
     trial.sql("CREATE TABLE t (n INT); BEGIN; INSERT INTO t VALUES (1); UPDATE t SET n = 2; COMMIT; DELETE FROM t");
     const std::string whole = harness::read_file(file);
-    std::vector<std::size_t> ends;  // Of the three transactions.
-    std::set<std::size_t> pauses;   // Where none is open.
-    for (std::size_t at = 4; ends.size() < 3;) {
-      const std::string event = whole.substr(at, mysql::little_endian(whole.substr(at + 9, 4)));
-      at += event.size();
-      const auto type = static_cast<mysql::EventType>(event.at(4));
-      if (type == mysql::EventType::xid || contains(event, "CREATE TABLE")) ends.push_back(at);
-      if (type == mysql::EventType::binlog_checkpoint || (!ends.empty() && ends.back() == at)) pauses.insert(at);
-    }
+    const auto [ends, pauses] = outline_of(whole, 3);
     const std::filesystem::path copy = trial.path("binlog.000001");
     // How many events came, and the error.
     const auto outcome = [&](const std::string& bytes) -> std::pair<std::size_t, std::string> {
