@@ -21,7 +21,7 @@ bool measure_tables(const Rig& rig) {
       folder / "c.toml",
       fmt::format("[[pipeline]]\nname = 'p'\nsource = '{}{}'\ntables = ['shard_*']\nsnapshot = 'never'\n"
                   "[[pipeline.sink]]\nname = 'out'\ntype = 'stdout'\n",
-                  rig.server.owner_url(db), rig.parameters));
+                  rig.server.url(db), rig.parameters));
   const Command tailrace = {TAILRACE_BINARY, "run", folder / "c.toml", "--once"};
   const Sample first = run(tailrace);
   rig.server.script(db, "TRUNCATE shard_9999;");
