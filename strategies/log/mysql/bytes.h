@@ -8,7 +8,7 @@
 namespace tailrace::mysql {
 
 // Throws ErrorKind::data_loss: the log holds something that no server writes.
-[[noreturn]] void damaged(std::string_view what);
+[[noreturn, gnu::cold]] void damaged(std::string_view what);
 
 // Of at most eight bytes.
 [[nodiscard]] inline std::uint64_t little_endian(std::string_view bytes) {
@@ -35,7 +35,8 @@ class Bytes {
   [[nodiscard]] bool empty() const { return rest_.empty(); }
   [[nodiscard]] std::string_view rest() const { return rest_; }
 
-  std::string_view take(std::size_t size) {
+  // In a unity build GCC spends its budget for inlining before it comes to these two.
+  [[gnu::always_inline]] std::string_view take(std::size_t size) {
     if (size > rest_.size()) damaged("an event is shorter than its fields");
     const std::string_view taken(rest_.data(), size);
     rest_.remove_prefix(size);
@@ -43,7 +44,7 @@ class Bytes {
   }
 
   template <typename Number>
-  Number take() {
+  [[gnu::always_inline]] Number take() {
     static_assert(std::endian::native == std::endian::little);
     Number number{};
     std::memcpy(&number, take(sizeof(Number)).data(), sizeof(Number));
