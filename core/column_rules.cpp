@@ -54,6 +54,7 @@ bool ColumnRules::keeps(const TableName& table, const Column& column, FormerName
 
 ProjectionPtr ColumnRules::project(const Table& table, FormerNames former) const {
   Projection shown{.table = {.name = table.name, .key_index = table.key_index, .transactional = table.transactional}};
+  shown.table.columns.reserve(table.columns.size());
   for (std::size_t i = 0; i < table.columns.size(); ++i) {
     if (table.columns[i].hidden || !keeps(table.name, table.columns[i], former)) continue;
     shown.table.columns.push_back(table.columns[i]);

@@ -148,7 +148,7 @@ Ending Pipeline::run(const ProgressHandler& on_progress, const FailureHandler& o
   Feeds feeds(*parts_.strategy, subject(), mode_, parts_.ring);
   // Sinks that have left the config hold their place until they are dropped.
   for (const SinkId& id : store_.sinks()) {
-    const std::optional<Checkpoint> checkpoint = id.pipeline == parts_.name ? store_.load(id) : std::nullopt;
+    const std::optional<Checkpoint> checkpoint = id.pipeline == parts_.name ? store_.peek(id) : std::nullopt;
     if (checkpoint && checkpoint->position.mark && checkpoint->position.strategy == parts_.strategy->name())
       feeds.acknowledge(id.sink, *checkpoint->position.mark);
   }

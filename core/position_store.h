@@ -63,6 +63,9 @@ class PositionStore {
   // because mistaking it for a first run would skip changes silently.
   [[nodiscard]] virtual std::optional<Checkpoint> load(const SinkId& sink) = 0;
 
+  // The same without the position's tables, notes and history, of which there can be many.
+  [[nodiscard]] virtual std::optional<Checkpoint> peek(const SinkId& sink) = 0;
+
   // Survives power loss once it returns. The `granted` requests are removed in the same step.
   virtual void save(const SinkId& sink, const Checkpoint& checkpoint, const std::vector<SnapshotRequest>& granted) = 0;
   void save(const SinkId& sink, const Checkpoint& checkpoint) { save(sink, checkpoint, {}); }

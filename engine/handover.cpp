@@ -45,8 +45,9 @@ std::set<std::string> former_strategies(const PipelineSettings& pipeline, Positi
 
 std::set<std::string> strategies_with_sinks(const PipelineSettings& pipeline, PositionStore& store) {
   std::set<std::string> strategies;
-  for (const auto& [id, checkpoint] : checkpoints_of(pipeline, store)) {
-    if (checkpoint.position.mark) strategies.insert(checkpoint.position.strategy);
+  for (const SinkId& id : store.sinks()) {
+    const std::optional<Checkpoint> checkpoint = id.pipeline == pipeline.name() ? store.peek(id) : std::nullopt;
+    if (checkpoint && checkpoint->position.mark) strategies.insert(checkpoint->position.strategy);
   }
   return strategies;
 }

@@ -56,6 +56,7 @@ Json to_json(const Table& table) {
 
 TablePtr shape_from(const Json& json, const TableName& name) {
   Table table{.name = name, .key_index = json.at("key_index"), .transactional = json.at("transactional")};
+  table.columns.reserve(json.at("columns").size());
   for (const Json& column : json.at("columns")) {
     const std::optional<Kind> kind = kind_named(column.at("kind").get<std::string>());
     if (!kind) throw std::invalid_argument("unknown kind of column");

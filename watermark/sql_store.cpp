@@ -38,6 +38,12 @@ class SqlStore final : public PositionStore {
     return checkpoint;
   }
 
+  std::optional<Checkpoint> peek(const SinkId& id) override {
+    std::optional<codec::Head> head;
+    db_->transact([&] { head = read_head(id); });
+    return head ? std::optional(std::move(head->checkpoint)) : std::nullopt;
+  }
+
   void save(const SinkId& id, const Checkpoint& checkpoint, const std::vector<SnapshotRequest>& granted) override {
     const std::scoped_lock lock(mutex_);
     const auto written = written_.extract(id);  // Stays out if this save fails, since its outcome is then unknown.
@@ -132,7 +138,10 @@ class SqlStore final : public PositionStore {
     }
     for (const SinkId& id :
          list("SELECT pipeline, sink FROM _tailrace_positions UNION SELECT pipeline, sink FROM _tailrace_tables")) {
-      if (!read(id)) throw Damage("a position is missing");
+      const std::optional<codec::Head> head = read_head(id);
+      if (!head) throw Damage("a position is missing");
+      table_rows(id, *head);
+      note_rows(id, *head);
     }
   }
 
@@ -158,27 +167,36 @@ class SqlStore final : public PositionStore {
     return rows;
   }
 
-  std::optional<Checkpoint> read(const SinkId& id) {
-    const StoreDatabase::Rows position = bodies("_tailrace_positions", id);
-    if (position.empty()) return std::nullopt;
-    codec::Head head = decoded(position[0][0], codec::decode_head);
-    std::vector<TableState> tables;
-    for (const auto& row : bodies("_tailrace_tables", id)) tables.push_back(decoded(row[0], codec::decode_table));
-    if (tables.size() != head.tables) throw Damage("the state of a table is missing");
-    head.checkpoint.position.tables = TableStates(std::move(tables));
-    if (read_notes(id, head.checkpoint.position) != head.notes) throw Damage("a note is missing");
-    return std::move(head.checkpoint);
+  std::optional<codec::Head> read_head(const SinkId& id) {
+    const StoreDatabase::Rows rows = bodies("_tailrace_positions", id);
+    return rows.empty() ? std::nullopt : std::optional(decoded(rows[0][0], codec::decode_head));
   }
 
-  // Returns how many there are.
-  std::size_t read_notes(const SinkId& id, Position& position) {
-    const StoreDatabase::Rows rows = db_->select(
+  // These two throw Damage unless the rows are all there, and as they were written.
+  StoreDatabase::Rows table_rows(const SinkId& id, const codec::Head& head) {
+    StoreDatabase::Rows rows = bodies("_tailrace_tables", id);
+    if (rows.size() != head.tables) throw Damage("the state of a table is missing");
+    return rows;
+  }
+
+  StoreDatabase::Rows note_rows(const SinkId& id, const codec::Head& head) {
+    StoreDatabase::Rows rows = db_->select(
         fmt::format("SELECT name, body, checksum FROM _tailrace_position_notes WHERE {} ORDER BY name", is_of(id)), 3);
-    for (const auto& row : rows) {
-      require_checksum(id, row[0] + row[1], row[2]);
-      (row[0].starts_with(history_note) ? position.history : position.notes).put(row[0].substr(1), row[1]);
-    }
-    return rows.size();
+    for (const auto& row : rows) require_checksum(id, row[0] + row[1], row[2]);
+    if (rows.size() != head.notes) throw Damage("a note is missing");
+    return rows;
+  }
+
+  std::optional<Checkpoint> read(const SinkId& id) {
+    std::optional<codec::Head> head = read_head(id);
+    if (!head) return std::nullopt;
+    Position& position = head->checkpoint.position;
+    std::vector<TableState> tables;
+    for (const auto& row : table_rows(id, *head)) tables.push_back(decoded(row[0], codec::decode_table));
+    position.tables = TableStates(std::move(tables));
+    for (auto& row : note_rows(id, *head))
+      (row[0].starts_with(history_note) ? position.history : position.notes).put(row[0].substr(1), std::move(row[1]));
+    return std::move(head->checkpoint);
   }
 
   void write_notes(const SinkId& id, char kind, const Notes& before, const Notes& after) {

@@ -13,9 +13,16 @@ namespace tailrace::mysql {
 namespace {
 
 constexpr std::string_view base_tables = "table_type IN ('BASE TABLE', 'SYSTEM VERSIONED')";
+constexpr std::size_t tables_defined_at_once = 500;  // Bounds the memory that an answer takes.
 
 bool is_system_database(std::string_view db) {
   return db == "mysql" || db == "sys" || db == "information_schema" || db == "performance_schema";
+}
+
+std::set<std::string> databases_of(std::span<const TableName> names) {
+  std::set<std::string> databases;
+  for (const TableName& name : names) databases.insert(name.db);
+  return databases;
 }
 
 // From the columns that define_in_database() selects.
@@ -124,14 +131,21 @@ std::vector<Definition> Catalog::define(std::span<const TableName> names) {
 void Catalog::define_each(std::span<const TableName> names, bool with_all_indexes, const Use& use) {
   std::map<std::string, std::vector<TableName>> by_database;
   for (const TableName& name : names) by_database[name.db].push_back(name);
-  for (const auto& [db, group] : by_database) define_in_database(group, with_all_indexes, use);
+  for (const auto& [db, group] : by_database) {
+    for (std::size_t first = 0; first < group.size(); first += tables_defined_at_once) {
+      define_in_database(std::span(group).subspan(first, std::min(tables_defined_at_once, group.size() - first)),
+                         with_all_indexes, use);
+    }
+  }
 }
 
 void Catalog::define_in_database(std::span<const TableName> names, bool with_all_indexes, const Use& use) {
   std::map<TableName, Definition> found;
   for (const TableName& name : names) found[name].name = name;
-  std::string where = "table_schema = " + quote_text(names.front().db);
-  if (names.size() == 1) where += " AND table_name = " + quote_text(names.front().table);
+  const std::string list = join_each(names, ", ", [](const TableName& name) { return quote_text(name.table); });
+  // Only `=` spares MariaDB and MySQL 5.7 a walk through the database's folder.
+  const std::string where = fmt::format("table_schema = {} AND table_name {}", quote_text(names.front().db),
+                                        names.size() == 1 ? "= " + list : "IN (" + list + ")");
   // Calls `add` with each row and its table. The comparison in `where` may ignore case, so names are checked here.
   const auto for_each = [&](std::string_view columns, std::string_view from, std::string_view rest, const auto& add) {
     const Result result = session_.query(fmt::format(
@@ -155,6 +169,7 @@ void Catalog::define_in_database(std::span<const TableName> names, bool with_all
              for (IndexDefinition& index : table.indexes)
                index.hashed &= index.unique && session_.is_mariadb() && table.engine != "memory";
              order_indexes(table, with_all_indexes);
+             table.columns.shrink_to_fit();
              use(std::move(table));
            });
 }
@@ -187,6 +202,19 @@ bool Catalog::settle(const TableName& name) {
   }
 }
 
+// Trying sees through roles. The server admits that a table is missing only to those who could have read it.
+std::set<std::string> Catalog::readable_databases(std::span<const TableName> names) {
+  std::set<std::string> readable;
+  for (const std::string& db : databases_of(names)) {
+    try {
+      if (!settle({.db = db, .table = "tailrace-privilege-check"})) readable.insert(db);
+    } catch (const ServerError& error) {
+      if (!error.is_denial()) throw;
+    }
+  }
+  return readable;
+}
+
 std::uint64_t Catalog::estimate_rows(const TableName& name) {
   // Unlike information_schema, the optimizer's figure is not cached for a day.
   const Result plan = session_.query(
@@ -195,10 +223,8 @@ std::uint64_t Catalog::estimate_rows(const TableName& name) {
 }
 
 std::vector<Cascade> Catalog::cascades(std::span<const TableName> names) {
-  std::set<std::string> databases;
-  for (const TableName& name : names) databases.insert(name.db);
   std::set<TableName> children;
-  for (const std::string& db : databases) {
+  for (const std::string& db : databases_of(names)) {
     const Result keys = session_.query(
         "SELECT table_name FROM information_schema.key_column_usage WHERE referenced_table_name IS NOT NULL "
         "AND table_schema = " +

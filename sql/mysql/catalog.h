@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -49,6 +50,8 @@ class Catalog {
   // Returns once no DDL on the table is between being logged and taking effect. False if there is no such table.
   // Throws a denial unless every column may be read.
   bool settle(const TableName& name);
+  // Those of the tables' databases in which every column may be read. Asking each table costs the server an open.
+  [[nodiscard]] std::set<std::string> readable_databases(std::span<const TableName> names);
 
   [[nodiscard]] std::uint64_t estimate_rows(const TableName& name);
   [[nodiscard]] std::vector<Cascade> cascades(std::span<const TableName> names);

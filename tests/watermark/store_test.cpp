@@ -72,10 +72,12 @@ TEST_CASE("a checkpoint comes back whole, also after its tables have changed", "
       CHECK(loaded.position.tables == saved.position.tables);
       CHECK(std::tie(loaded.seq_limit, loaded.receipt, loaded.filter) ==
             std::tie(saved.seq_limit, saved.receipt, saved.filter));
+      CHECK(inspect_store(site.place)->peek(sink()).value_or(Checkpoint()).position.mark == saved.position.mark);
     };
     inspect_store(site.place)->save(sink(), saved);
     const std::unique_ptr<PositionStore> store = open_store(site.place);
     CHECK_FALSE(store->load(sink()));
+    CHECK_FALSE(store->peek(sink()));
     store->save(sink(), saved);
     require_loads();
     saved.position.tables.erase({.db = "d", .table = "bare"});

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <tuple>
 #include <utility>
 
@@ -155,10 +156,11 @@ class Checker {
   void check_tables() {
     const std::vector<TableName> names = server_.catalog().tables(capture_.tables);
     check_patterns(names);
+    const std::set<std::string> granted = server_.catalog().readable_databases(names);
     std::vector<TableName> readable;
     for (const TableName& name : names) {
       try {
-        if (server_.catalog().settle(name)) readable.push_back(name);
+        if (granted.contains(name.db) || server_.catalog().settle(name)) readable.push_back(name);
       } catch (const ServerError& error) {
         if (!error.is_denial()) throw;
         add(Severity::error, fmt::format("the account may not read all of {}", name.text()),

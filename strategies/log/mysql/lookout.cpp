@@ -32,6 +32,16 @@ class ServerRoad final : public Lookout::Road {
     searched_ = ahead->mark();
   }
 
+  [[nodiscard]] bool is_in_effect() override {
+    // MariaDB shows a position as soon as DDL is logged.
+    if (reader_.in_transaction() || server_.session().is_mariadb()) return false;
+    constexpr int tries = 50;  // A busy server often has a commit under way.
+    for (int i = 0; i < tries; ++i) {
+      if (server_.shows(reader_.mark(), 0)) return true;
+    }
+    return false;
+  }
+
  private:
   BinlogServer& server_;
   const LogReader& reader_;
@@ -44,10 +54,13 @@ Lookout::Lookout(BinlogServer& server, const LogReader& reader)
     : Lookout(server.catalog(), std::make_unique<ServerRoad>(server, reader)) {}
 
 Lookout::View Lookout::look_at(std::span<const TableName> names) {
+  std::set<std::string> settled;
+  if (names.size() > 1 && road_->is_in_effect()) settled = catalog_.readable_databases(names);
   std::vector<TableName> wanted;
   for (const TableName& name : names) {
     if (sees_ddl(name)) continue;
     wanted.push_back(name);
+    if (settled.contains(name.db)) continue;
     try {
       catalog_.settle(name);
     } catch (const ServerError& error) {

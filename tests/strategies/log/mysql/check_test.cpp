@@ -49,6 +49,20 @@ TEST_CASE("check reports every problem at once, and its remedies work", "[check]
   });
 }
 
+TEST_CASE("a grant on the database that is not SELECT does not pass for one on its columns", "[check]") {
+  on_servers(all_kinds(), [](Server& server) {
+    Trial trial(server);
+    trial.sql(
+        fmt::format("CREATE TABLE a (id INT PRIMARY KEY); CREATE TABLE b (id INT PRIMARY KEY, hidden INT);"
+                    "CREATE USER part_{0} IDENTIFIED BY 'x'; GRANT SELECT ON a TO part_{0};"
+                    "GRANT SELECT (id) ON b TO part_{0}; GRANT INSERT, CREATE ON {0}.* TO part_{0};"
+                    "GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO part_{0}",
+                    trial.db()));
+    trial.url = fmt::format("mysql://part_{0}:x@127.0.0.1:{1}/{0}", trial.db(), server.port());
+    CHECK_THAT(trial.once(2).err, Contains("may not read all of " + trial.db() + ".b") && !Contains(trial.db() + ".a"));
+  });
+}
+
 TEST_CASE("check finds a log that is off or filtered, and a server id of 0", "[check]") {
   on_own_servers({"mysql84"}, {"--skip-log-bin", "--server-id=0"}, [](Server& server) {
     CHECK_THAT(Trial(server).expect(2, "check").out, Contains("the binary log is off") && Contains("server_id is 0"));

@@ -3,6 +3,7 @@
 #include <catch2/catch.hpp>
 
 #include <csignal>
+#include <future>
 #include <tuple>
 
 #include "core/text.h"
@@ -164,6 +165,43 @@ TEST_CASE("a table is known before it is captured, wherever it is", "[ddl]") {
     const std::string notes =
         harness::output_of({"sqlite3", trial.path("state/tailrace.db"), "SELECT name FROM _tailrace_position_notes"});
     CHECK_THAT(notes, Contains("new_0") && !Contains("model") && !Contains("new_2") && !Contains(trial.db() + "_x"));
+  });
+}
+
+// The delay holds the ALTER for a second between the log and the catalog.
+TEST_CASE("tables are described only once the DDL before the start has taken effect", "[ddl]") {
+  on_servers({"mysql57", "mysql84"}, [](Server& server) {
+    Trial trial(server);
+    trial.sql("CREATE TABLE s (id INT PRIMARY KEY); CREATE TABLE t (id INT PRIMARY KEY, old INT)");
+    const std::unique_ptr<mysql::Session> root = server.connect(trial.db());
+    const std::string before = server.log_end();
+    root->query("SET GLOBAL binlog_group_commit_sync_delay = 1000000");
+    auto alter =
+        std::async(std::launch::async, [&] { server.connect(trial.db())->query("ALTER TABLE t CHANGE old new INT"); });
+    REQUIRE(eventually([&] { return server.log_end() != before; }));
+    trial.settings = fmt::format("snapshot = 'never'\nstart = '{}'", server.log_end());
+    trial.once();
+    alter.get();
+    root->query("SET GLOBAL binlog_group_commit_sync_delay = 0");
+    const Events events = trial.events();
+    REQUIRE(ops_of(events) == "ddl ddl");
+    CHECK_THAT(events[1].line, Contains(R"("name":"new")"));
+  });
+}
+
+TEST_CASE("more tables than one query of the catalog takes are each described", "[ddl]") {
+  on_servers({"mariadb"}, [](Server& server) {
+    constexpr std::size_t tables = 502;
+    Trial trial(server, "snapshot = 'never'");
+    std::string script;
+    for (std::size_t i = 0; i < tables; ++i)
+      script += fmt::format("CREATE TABLE t{0:03} (c{0:03} INT PRIMARY KEY) ENGINE = MEMORY;", i);
+    trial.sql(script);
+    trial.once();
+    const Events events = trial.events();
+    REQUIRE(events.size() == tables);
+    for (std::size_t i = 0; i < tables; ++i) CHECK_THAT(events[i].line, Contains(fmt::format(R"(["c{:03}"])", i)));
+    trial.sql("DROP DATABASE " + trial.db());
   });
 }
 
