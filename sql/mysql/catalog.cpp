@@ -13,7 +13,8 @@ namespace tailrace::mysql {
 namespace {
 
 constexpr std::string_view base_tables = "table_type IN ('BASE TABLE', 'SYSTEM VERSIONED')";
-constexpr std::size_t tables_defined_at_once = 500;  // Bounds the memory that an answer takes.
+// Bounds the memory that an answer takes. With a list of 1,000, MariaDB would read every table of the database.
+constexpr std::size_t tables_defined_at_once = 900;
 
 bool is_system_database(std::string_view db) {
   return db == "mysql" || db == "sys" || db == "information_schema" || db == "performance_schema";
@@ -93,13 +94,18 @@ std::map<std::string, std::string> Catalog::database_collations() {
   return collations;
 }
 
+// On MariaDB and MySQL 5.7, information_schema.tables takes five times as long.
 std::vector<TableName> Catalog::tables_in(const std::string& db) {
+  constexpr unsigned unreadable_folder = 1018;  // Such as lost+found, which passes for a database.
+  Result found;
+  try {
+    found = session_.query("SHOW FULL TABLES FROM " + quote_name(db));
+  } catch (const ServerError& error) {
+    if (!error.is_about_a_changed_table() && !error.is_denial() && error.code() != unreadable_folder) throw;
+  }
   std::vector<TableName> names;
-  const Result found = session_.query(
-      fmt::format("SELECT table_name, table_schema FROM information_schema.tables WHERE table_schema = {} AND {}",
-                  quote_text(db), base_tables));
   for (const auto& row : found.rows) {
-    if (fold(row[1]) == db) names.push_back({.db = db, .table = fold(row[0])});
+    if (row[1] == "BASE TABLE" || row[1] == "SYSTEM VERSIONED") names.push_back({.db = db, .table = fold(row[0])});
   }
   return names;
 }
@@ -118,28 +124,34 @@ std::vector<TableName> Catalog::tables(const TableFilter& filter) {
 
 std::vector<Table> Catalog::describe(std::span<const TableName> names) {
   std::vector<Table> tables;
-  define_each(names, false, [&](const Definition& table) { tables.push_back(table.shape()); });
+  define_each(names, Depth::shape, [&](const Definition& table) { tables.push_back(table.shape()); });
+  return tables;
+}
+
+std::vector<Table> Catalog::outline(std::span<const TableName> names) {
+  std::vector<Table> tables;
+  define_each(names, Depth::outline, [&](const Definition& table) { tables.push_back(table.shape()); });
   return tables;
 }
 
 std::vector<Definition> Catalog::define(std::span<const TableName> names) {
   std::vector<Definition> tables;
-  define_each(names, true, [&](Definition&& table) { tables.push_back(std::move(table)); });
+  define_each(names, Depth::whole, [&](Definition&& table) { tables.push_back(std::move(table)); });
   return tables;
 }
 
-void Catalog::define_each(std::span<const TableName> names, bool with_all_indexes, const Use& use) {
+void Catalog::define_each(std::span<const TableName> names, Depth depth, const Use& use) {
   std::map<std::string, std::vector<TableName>> by_database;
   for (const TableName& name : names) by_database[name.db].push_back(name);
   for (const auto& [db, group] : by_database) {
     for (std::size_t first = 0; first < group.size(); first += tables_defined_at_once) {
-      define_in_database(std::span(group).subspan(first, std::min(tables_defined_at_once, group.size() - first)),
-                         with_all_indexes, use);
+      define_in_database(std::span(group).subspan(first, std::min(tables_defined_at_once, group.size() - first)), depth,
+                         use);
     }
   }
 }
 
-void Catalog::define_in_database(std::span<const TableName> names, bool with_all_indexes, const Use& use) {
+void Catalog::define_in_database(std::span<const TableName> names, Depth depth, const Use& use) {
   std::map<TableName, Definition> found;
   for (const TableName& name : names) found[name].name = name;
   const std::string list = join_each(names, ", ", [](const TableName& name) { return quote_text(name.table); });
@@ -158,8 +170,11 @@ void Catalog::define_in_database(std::span<const TableName> names, bool with_all
   for_each("column_name, column_type, is_nullable, character_set_name, collation_name, generation_expression, extra",
            "columns", "ORDER BY ordinal_position",
            [](Definition& table, const auto& row) { table.columns.push_back(column_in(row)); });
-  for_each("index_name, column_name, collation, index_type, sub_part, non_unique", "statistics",
-           with_all_indexes ? "ORDER BY seq_in_index" : "AND non_unique = 0 ORDER BY seq_in_index", add_index_part);
+  const std::string_view order_and_type = depth == Depth::outline ? "'', ''" : "collation, index_type";
+  for_each(fmt::format("index_name, column_name, {}, sub_part, non_unique", order_and_type), "statistics",
+           depth == Depth::whole ? "ORDER BY seq_in_index" : "AND non_unique = 0 ORDER BY seq_in_index",
+           add_index_part);
+  std::set<TableName> complete;
   for_each("table_type, engine, table_collation", "tables", fmt::format("AND {}", base_tables),
            [&](Definition& table, const auto& row) {
              if (table.columns.empty()) return;  // It was created or dropped between the queries.
@@ -168,19 +183,23 @@ void Catalog::define_in_database(std::span<const TableName> names, bool with_all
              table.collation = row[2];
              for (IndexDefinition& index : table.indexes)
                index.hashed &= index.unique && session_.is_mariadb() && table.engine != "memory";
-             order_indexes(table, with_all_indexes);
-             table.columns.shrink_to_fit();
-             use(std::move(table));
+             complete.insert(table.name);
            });
+  for (const TableName& name : complete) {
+    Definition& table = found[name];
+    order_indexes(table, depth);
+    table.columns.shrink_to_fit();
+    use(std::move(table));
+  }
 }
 
 // Only SHOW INDEX gives them in the table's own order, which decides the key if there is no primary one.
-void Catalog::order_indexes(Definition& table, bool with_all_indexes) {
+void Catalog::order_indexes(Definition& table, Depth depth) {
   const auto is_primary = [](const IndexDefinition& index) { return index.name == IndexDefinition::primary; };
   const auto is_other_unique = [&](const IndexDefinition& index) { return index.unique && !is_primary(index); };
   std::vector<std::string> order = {std::string(IndexDefinition::primary)};
   if (std::ranges::count_if(table.indexes, is_other_unique) > 1 &&
-      (with_all_indexes || std::ranges::none_of(table.indexes, is_primary))) {
+      (depth == Depth::whole || std::ranges::none_of(table.indexes, is_primary))) {
     try {
       for (const auto& row : session_.query("SHOW INDEX FROM " + quote_name(table.name)).rows) order.push_back(row[2]);
     } catch (const ServerError& error) {

@@ -44,7 +44,9 @@ class Catalog {
 
   // Those of `names` that are base tables.
   [[nodiscard]] std::vector<Table> describe(std::span<const TableName> names);
-  // The same with all that DDL can depend on.
+  // The same without the key's direction and hidden hashes, for which MariaDB and MySQL 5.7 would open each table.
+  [[nodiscard]] std::vector<Table> outline(std::span<const TableName> names);
+  // The tables with all that DDL can depend on.
   [[nodiscard]] std::vector<Definition> define(std::span<const TableName> names);
 
   // Returns once no DDL on the table is between being logged and taking effect. False if there is no such table.
@@ -57,11 +59,12 @@ class Catalog {
   [[nodiscard]] std::vector<Cascade> cascades(std::span<const TableName> names);
 
  private:
+  enum class Depth : std::uint8_t { outline, shape, whole };
   using Use = std::function<void(Definition&&)>;
 
-  void define_each(std::span<const TableName> names, bool with_all_indexes, const Use& use);
-  void define_in_database(std::span<const TableName> names, bool with_all_indexes, const Use& use);
-  void order_indexes(Definition& table, bool with_all_indexes);
+  void define_each(std::span<const TableName> names, Depth depth, const Use& use);
+  void define_in_database(std::span<const TableName> names, Depth depth, const Use& use);
+  void order_indexes(Definition& table, Depth depth);
 
   Session& session_;
   bool folds_names_;

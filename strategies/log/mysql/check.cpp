@@ -168,7 +168,7 @@ class Checker {
       }
     }
     check_log_filters(names);
-    const std::vector<Table> tables = server_.catalog().describe(readable);
+    const std::vector<Table> tables = server_.catalog().outline(readable);
     std::ranges::move(capture_.columns.check(tables), std::back_inserter(findings_));
     for (const Table& table : tables) check_table(table);
     std::ranges::move(check_cascades(server_, readable), std::back_inserter(findings_));

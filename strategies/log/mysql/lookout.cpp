@@ -32,9 +32,9 @@ class ServerRoad final : public Lookout::Road {
     searched_ = ahead->mark();
   }
 
-  [[nodiscard]] bool is_in_effect() override {
-    // MariaDB shows a position as soon as DDL is logged.
-    if (reader_.in_transaction() || server_.session().is_mariadb()) return false;
+  [[nodiscard]] bool has_taken_effect() override {
+    if (server_.session().is_mariadb()) return true;  // Its catalog waits for each table's lock.
+    if (reader_.in_transaction()) return false;
     constexpr int tries = 50;  // A busy server often has a commit under way.
     for (int i = 0; i < tries; ++i) {
       if (server_.shows(reader_.mark(), 0)) return true;
@@ -55,7 +55,7 @@ Lookout::Lookout(BinlogServer& server, const LogReader& reader)
 
 Lookout::View Lookout::look_at(std::span<const TableName> names) {
   std::set<std::string> settled;
-  if (names.size() > 1 && road_->is_in_effect()) settled = catalog_.readable_databases(names);
+  if (names.size() > 1 && road_->has_taken_effect()) settled = catalog_.readable_databases(names);
   std::vector<TableName> wanted;
   for (const TableName& name : names) {
     if (sees_ddl(name)) continue;

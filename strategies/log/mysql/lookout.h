@@ -30,8 +30,8 @@ class Lookout {
     [[nodiscard]] virtual LogOffset here() const = 0;
     // Gives `found` the statements from here to the log's present end, but for those that it has given before.
     virtual void search(const Found& found) = 0;
-    // All DDL behind the reader has taken effect. False says nothing.
-    [[nodiscard]] virtual bool is_in_effect() { return false; }
+    // The catalog will show all DDL that is behind the reader. False says nothing.
+    [[nodiscard]] virtual bool has_taken_effect() { return false; }
   };
 
   // `catalog` must outlive it.

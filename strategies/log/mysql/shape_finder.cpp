@@ -86,7 +86,7 @@ void ShapeFinder::load_databases() {
 // bypassed the log.
 void ShapeFinder::compare_with_catalog(std::span<const TableName> names, const TableLedger::Cause& cause) {
   std::vector<TableName> suspects;
-  for (const Table& now : parts_.lookout->catalog().describe(names)) {
+  for (const Table& now : parts_.lookout->catalog().outline(names)) {
     const TablePtr known = parts_.ledger.find(now.name)->shape;
     if (!decodes_alike(*known, now) || has_lost_key(*known, now) || !parts_.history.has(now.name))
       suspects.push_back(now.name);

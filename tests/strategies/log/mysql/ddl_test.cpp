@@ -189,19 +189,18 @@ TEST_CASE("tables are described only once the DDL before the start has taken eff
   });
 }
 
-TEST_CASE("more tables than one query of the catalog takes are each described", "[ddl]") {
-  on_servers({"mariadb"}, [](Server& server) {
-    constexpr std::size_t tables = 502;
+TEST_CASE("more tables than one query of the catalog takes are described in order", "[ddl]") {
+  on_own_servers({"mariadb"}, {"--sync-frm=OFF"}, [](Server& server) {
+    constexpr std::size_t tables = 902;
     Trial trial(server, "snapshot = 'never'");
-    std::string script;
+    std::string script = "SET sql_log_bin = 0;";
     for (std::size_t i = 0; i < tables; ++i)
-      script += fmt::format("CREATE TABLE t{0:03} (c{0:03} INT PRIMARY KEY) ENGINE = MEMORY;", i);
+      script += fmt::format("CREATE TABLE t{0:04} (c{0:04} INT PRIMARY KEY) ENGINE = MEMORY;", i);
     trial.sql(script);
     trial.once();
     const Events events = trial.events();
     REQUIRE(events.size() == tables);
-    for (std::size_t i = 0; i < tables; ++i) CHECK_THAT(events[i].line, Contains(fmt::format(R"(["c{:03}"])", i)));
-    trial.sql("DROP DATABASE " + trial.db());
+    for (std::size_t i = 0; i < tables; ++i) CHECK_THAT(events[i].line, Contains(fmt::format(R"(["c{:04}"])", i)));
   });
 }
 
