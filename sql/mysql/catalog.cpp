@@ -96,12 +96,13 @@ std::map<std::string, std::string> Catalog::database_collations() {
 
 // On MariaDB and MySQL 5.7, information_schema.tables takes five times as long.
 std::vector<TableName> Catalog::tables_in(const std::string& db) {
+  constexpr unsigned no_database = 1049;
   constexpr unsigned unreadable_folder = 1018;  // Such as lost+found, which passes for a database.
   Result found;
   try {
     found = session_.query("SHOW FULL TABLES FROM " + quote_name(db));
   } catch (const ServerError& error) {
-    if (!error.is_about_a_changed_table() && !error.is_denial() && error.code() != unreadable_folder) throw;
+    if (!error.is_denial() && error.code() != no_database && error.code() != unreadable_folder) throw;
   }
   std::vector<TableName> names;
   for (const auto& row : found.rows) {
