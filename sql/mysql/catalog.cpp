@@ -26,6 +26,17 @@ std::set<std::string> databases_of(std::span<const TableName> names) {
   return databases;
 }
 
+// MariaDB and MySQL 5.7 leave a table that stays locked out of information_schema, with only a warning.
+void require_none_skipped(Session& session) {
+  constexpr unsigned lock_wait_timeout = 1205;
+  for (const auto& row : session.query("SHOW WARNINGS").rows) {
+    if (parse_number<unsigned>(row[1]) != lock_wait_timeout) continue;
+    throw ServerError(lock_wait_timeout,
+                      Error(ErrorKind::transient, "a table is locked by DDL, and cannot be described",
+                            {"SHOW PROCESSLIST shows the statement, and what it waits for"}));
+  }
+}
+
 // From the columns that define_in_database() selects.
 ColumnDefinition column_in(const std::vector<std::string>& row) {
   return {.column = {.name = row[0],
@@ -163,6 +174,7 @@ void Catalog::define_in_database(std::span<const TableName> names, Depth depth, 
   const auto for_each = [&](std::string_view columns, std::string_view from, std::string_view rest, const auto& add) {
     const Result result = session_.query(fmt::format(
         "SELECT {}, table_schema, table_name FROM information_schema.{} WHERE {} {}", columns, from, where, rest));
+    require_none_skipped(session_);
     for (const auto& row : result.rows) {
       const auto table = found.find({.db = fold(row[row.size() - 2]), .table = fold(row.back())});
       if (table != found.end()) add(table->second, row);

@@ -42,7 +42,7 @@ class Catalog {
   // The base tables that match, in order. A wildcard does not reach into the server's own databases.
   [[nodiscard]] std::vector<TableName> tables(const TableFilter& filter);
 
-  // Those of `names` that are base tables.
+  // Those of `names` that are base tables. One that the server cannot open is left out too: settle() tells why.
   [[nodiscard]] std::vector<Table> describe(std::span<const TableName> names);
   // The same without the key's direction and hidden hashes, for which MariaDB and MySQL 5.7 would open each table.
   [[nodiscard]] std::vector<Table> outline(std::span<const TableName> names);

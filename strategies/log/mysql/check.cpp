@@ -169,6 +169,9 @@ class Checker {
     }
     check_log_filters(names);
     const std::vector<Table> tables = server_.catalog().outline(readable);
+    std::set<TableName> left_out(readable.begin(), readable.end());
+    for (const Table& table : tables) left_out.erase(table.name);
+    for (const TableName& name : left_out) server_.catalog().settle(name);  // Throws if it is damaged.
     std::ranges::move(capture_.columns.check(tables), std::back_inserter(findings_));
     for (const Table& table : tables) check_table(table);
     std::ranges::move(check_cascades(server_, readable), std::back_inserter(findings_));

@@ -48,6 +48,16 @@ class ServerRoad final : public Lookout::Road {
   std::optional<Mark> searched_;
 };
 
+void settle(Catalog& catalog, const TableName& name) {
+  try {
+    catalog.settle(name);
+  } catch (const ServerError& error) {
+    if (!error.is_denial()) throw;
+    throw Error(ErrorKind::unfit, fmt::format("{} matches `tables`, but the account may not read it", name.text()),
+                {fmt::format("GRANT SELECT ON {} to the account, or narrow `tables`", quote_name(name))});
+  }
+}
+
 }  // namespace
 
 Lookout::Lookout(BinlogServer& server, const LogReader& reader)
@@ -60,20 +70,16 @@ Lookout::View Lookout::look_at(std::span<const TableName> names) {
   for (const TableName& name : names) {
     if (sees_ddl(name)) continue;
     wanted.push_back(name);
-    if (settled.contains(name.db)) continue;
-    try {
-      catalog_.settle(name);
-    } catch (const ServerError& error) {
-      if (!error.is_denial()) throw;
-      throw Error(ErrorKind::unfit, fmt::format("{} matches `tables`, but the account may not read it", name.text()),
-                  {fmt::format("GRANT SELECT ON {} to the account, or narrow `tables`", quote_name(name))});
-    }
+    if (!settled.contains(name.db)) settle(catalog_, name);
   }
   if (wanted.empty()) return {};
   View view{.known = catalog_.define(wanted)};
-  search_ahead();
   std::set<TableName> missing(wanted.begin(), wanted.end());
   for (const Definition& table : view.known) missing.erase(table.name);
+  for (const TableName& name : missing) {
+    if (settled.contains(name.db)) settle(catalog_, name);  // A damaged table must not pass for a dropped one.
+  }
+  search_ahead();
   std::erase_if(view.known, [&](const Definition& table) { return sees_ddl(table.name); });
   std::ranges::copy_if(missing, std::back_inserter(view.missing),
                        [&](const TableName& name) { return !sees_ddl(name); });

@@ -2,7 +2,10 @@
 
 #include <catch2/catch.hpp>
 
+#include <future>
+
 #include "core/text.h"
+#include "sql/mysql/catalog.h"
 #include "tests/support/trial.h"
 
 namespace tailrace::test {
@@ -60,6 +63,46 @@ TEST_CASE("a grant on the database that is not SELECT does not pass for one on i
                     trial.db()));
     trial.url = fmt::format("mysql://part_{0}:x@127.0.0.1:{1}/{0}", trial.db(), server.port());
     CHECK_THAT(trial.once(2).err, Contains("may not read all of " + trial.db() + ".b") && !Contains(trial.db() + ".a"));
+  });
+}
+
+TEST_CASE("a table that the server cannot open is an error, and does not pass for a dropped one", "[check]") {
+  on_own_servers({"mariadb"}, {}, [](Server& server) {
+    Trial trial(server);
+    trial.sql("CREATE TABLE a (id INT PRIMARY KEY); CREATE TABLE b (id INT PRIMARY KEY)");
+    const std::unique_ptr<Process> running = trial.start();
+    trial.await(*running, "snapshot_end");
+    trial.sql("INSERT INTO b VALUES (4711)");
+    trial.await(*running, "4711");
+    trial.sql("FLUSH LOCAL TABLES");
+    std::filesystem::resize_file(trial.value("SELECT @@datadir") + trial.db() + "/a.frm", 100);
+    CHECK_THAT(trial.expect(2, "check").out, Contains("a.frm"));
+    trial.expect(0, "snapshot", {"a", "b"});
+    CHECK_THAT(running->wait().err, Contains("a.frm"));
+    for (const Event& event : trial.events()) CHECK_THAT(event.line, !Contains(R"("schema":null)"));
+  });
+}
+
+TEST_CASE("a table that stays locked does not pass for a dropped one", "[check]") {
+  on_servers({"mysql57", "mariadb"}, [](Server& server) {
+    Trial trial(server);
+    trial.sql("CREATE TABLE a (id INT PRIMARY KEY); CREATE TABLE z (id INT PRIMARY KEY)");
+    const std::unique_ptr<mysql::Session> holder = server.connect(trial.db());
+    for (const char* sql : {"BEGIN", "SELECT * FROM z"}) holder->query(sql);
+    // It takes the lock on `a`, and waits for the one on `z`.
+    auto rename =
+        std::async(std::launch::async, [&] { server.connect(trial.db())->query("RENAME TABLE a TO a2, z TO z2"); });
+    REQUIRE(eventually([&] {
+      return trial.value(
+                 "SELECT COUNT(*) FROM information_schema.processlist WHERE db = DATABASE() AND "
+                 "state LIKE '%metadata lock'") == "1";
+    }));
+    const std::unique_ptr<mysql::Session> session = server.connect(trial.db());
+    session->query("SET lock_wait_timeout = 1");
+    const std::vector<TableName> names = {{.db = trial.db(), .table = "a"}};
+    CHECK_THROWS_WITH(mysql::Catalog(*session).define(names), Contains("locked"));
+    holder->query("COMMIT");
+    rename.get();
   });
 }
 
