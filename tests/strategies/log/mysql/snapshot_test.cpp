@@ -312,6 +312,7 @@ TEST_CASE("a snapshot ends although a session keeps logging statements", "[snaps
     const Writers writers(server, trial.db(), 2, [](sql::Session& session, std::mt19937&) {
       session.query(
           "SET STATEMENT binlog_format = STATEMENT FOR UPDATE counters SET version = version + 1 WHERE id = 1");
+      session.query("DO SLEEP(0.005)");  // Or they outrun a reader under the sanitizers.
     });
     writers.await_writes(10);
     CHECK_THAT(trial.once().err, Contains("has drifted") && Contains("is complete"));
