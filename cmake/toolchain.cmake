@@ -13,7 +13,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     # GCC 12 reports overlapping copies inside std::string that cannot happen.
     add_compile_options(-Wno-restrict)
     # And, where it optimizes, reads of an optional's value that are guarded.
-    add_compile_options($<$<CONFIG:Release>:-Wno-maybe-uninitialized>)
+    add_compile_options(-Wno-maybe-uninitialized)
   endif()
   if(CMAKE_UNITY_BUILD)
     # One file's private names would count as hidden by the locals of the next.
