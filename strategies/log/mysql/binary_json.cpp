@@ -191,6 +191,7 @@ class Writer {
 void write_json_string(std::string_view text, Buffer& buffer) {
   buffer.append("\"");
   char* out = buffer.reserve((6 * text.size()) + 1);
+  if (out == nullptr) __builtin_unreachable();  // The analyzer loses track of a new buffer's memory.
   for (const char c : text) {
     if (static_cast<unsigned char>(c) < 0x20 || c == '"' || c == '\\') [[unlikely]] {
       out = write_escape(out, static_cast<unsigned char>(c));

@@ -79,7 +79,7 @@ class Experiment {
     }
     if (table_ && rows_.size() < 3 && attempt(random_.insert(*table_))) {
       catch_up();
-      rows_ = read_rows();
+      if (table_) rows_ = read_rows(*table_);
     }
     const std::string sql = table_ ? random_.alter(*table_) : random_.create("t");
     if (attempt(sql)) check();
@@ -122,8 +122,8 @@ class Experiment {
     CHECK(mysql::RowPlan::compile(shape, ColumnRules().project(shape), metadata.wire(), binlog_.dialect().spelling()));
   }
 
-  std::vector<Row> read_rows() {
-    const ProjectionPtr shown = ColumnRules().project(table_->shape());
+  std::vector<Row> read_rows(const Definition& table) {
+    const ProjectionPtr shown = ColumnRules().project(table.shape());
     const mysql::TableScan scan(shown, binlog_.dialect().spelling().charsets);
     Arena arena;
     std::vector<Row> rows;
@@ -141,16 +141,16 @@ class Experiment {
     ++statements;
     const std::optional<Effect> effect = catch_up();
     table_ = binlog_.catalog().define(std::array{name_}).at(0);
-    const std::vector<Row> before = std::exchange(rows_, read_rows());
+    const std::vector<Row> before = std::exchange(rows_, read_rows(*table_));
     INFO(script_);
     const std::optional<Definition> followed = history_.find(name_);
     if (!followed) {
       ++not_followed;
-      if (!harness::environment("TAILRACE_DDL_STEPS").empty())
+      if (effect && !harness::environment("TAILRACE_DDL_STEPS").empty())
         WARN(effect->not_understood << ": " << script_.substr(script_.rfind('\n', script_.size() - 2) + 1));
     } else if (outline(*followed) != outline(*table_)) {
       CHECK(outline(*followed) == outline(*table_));
-    } else if (effect && effect->before && effect->moves_rows.empty()) {
+    } else if (effect && effect->before && effect->after && effect->moves_rows.empty()) {
       check_rows(*effect->after, before);
     }
     // A history also starts from the catalog.
@@ -159,14 +159,15 @@ class Experiment {
 
   void check_rows(const mysql::ddl::Outcome& outcome, const std::vector<Row>& before) {
     for (std::size_t i = 0; i < outcome.columns.size(); ++i) {
-      const auto& [source, fill, is_rewritten] = outcome.columns[i];
+      const std::optional<std::string>& source = outcome.columns[i].source;
       const Column& column = outcome.table.columns[i].column;
-      if (is_rewritten || before.empty()) continue;
+      if (outcome.columns[i].is_rewritten || before.empty()) continue;
       Arena arena;
       std::multiset<std::string> foretold;
       std::multiset<std::string> found;
-      for (const Row& row : before)
-        foretold.insert(source ? row.at(*source) : as_json(mysql::ddl::value_of(*fill, column, arena)));
+      const std::optional<mysql::Fill>& given = outcome.columns[i].fill;
+      const std::string filled = given ? as_json(mysql::ddl::value_of(*given, column, arena)) : "not foretold";
+      for (const Row& row : before) foretold.insert(source ? row.at(*source) : filled);
       for (const Row& row : rows_) found.insert(row.at(column.name));
       INFO(column.name);
       CHECK(foretold == found);

@@ -34,7 +34,7 @@ const std::vector<Family>& families() {
                                                      " CHARSET utf8mb4 COLLATE uca1400_ai_ci"};
   static const std::vector<Family> all = {
       {{"enum", "set"},
-       {"ENUM('a','b')", "ENUM('b','a','é')", "ENUM('a','b','it''s \\\\ \\n','c  ')", "enum(\"a\",x'42','')",
+       {"ENUM('a','b')", "ENUM('b','a','é')", R"(ENUM('a','b','it''s \\ \n','c  '))", "enum(\"a\",x'42','')",
         "SET('a','b')", "SET('a','é','b')", "SET('b','a')", "ENUM('A','b')", "VARCHAR(20)"},
        encodings,
        {"'a'", "'b'", "'b,a'", "''", "1", "'é'"}},
@@ -101,9 +101,8 @@ std::string RandomDdl::new_name() {
 
 std::string RandomDdl::declaration(const std::string& like) {
   // Integers and text are what most columns are.
-  const Family& family = !like.empty() ? family_of(like)
-                         : one_in(3)   ? family_of(any({"int", "char"}))
-                                       : families()[random_() % families().size()];
+  const std::string wanted = like.empty() && one_in(3) ? any({"int", "char"}) : like;
+  const Family& family = wanted.empty() ? families()[random_() % families().size()] : family_of(wanted);
   std::string text = any(family.types) + maybe(4, family.options);
   // MySQL accepts a virtual geometry that it then cannot read.
   if (one_in(25) && family.marks.front() != "geom")
