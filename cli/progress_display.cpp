@@ -36,7 +36,9 @@ std::size_t terminal_width() {
 
 }  // namespace
 
-ProgressDisplay::ProgressDisplay(bool bars) : bars_(bars) {
+ProgressDisplay::ProgressDisplay(bool logs_json, bool prints)
+    : logs_json_(logs_json),
+      bars_(!logs_json && isatty(STDERR_FILENO) == 1 && (isatty(STDOUT_FILENO) == 0 || !prints)) {
   if (!bars_) return;
   set_log_handler([this](Severity severity, std::string_view message) {
     const std::scoped_lock lock(mutex_);
@@ -51,7 +53,10 @@ ProgressDisplay::~ProgressDisplay() {
   redraw({});
 }
 
-void ProgressDisplay::show(const std::string& sink, const Progress& progress) {
+void ProgressDisplay::show(std::string_view pipeline, std::string_view name, const Progress& progress) {
+  // The JSON log takes its fields from the long form.
+  const std::string sink =
+      logs_json_ ? fmt::format(R"(pipeline "{}", sink "{}")", pipeline, name) : fmt::format("{}/{}", pipeline, name);
   const std::scoped_lock lock(mutex_);
   const Deadline now = Clock::now();
   const Key key = {sink, progress.task, progress.task == Progress::Task::snapshot ? progress.table : ""};

@@ -14,12 +14,13 @@ namespace tailrace::cli {
 // While it has bars it is the process's log handler. Thread-safe.
 class ProgressDisplay {
  public:
-  explicit ProgressDisplay(bool bars);
+  // Has bars on a terminal, unless they would be torn apart by JSON or by a command that `prints` there too.
+  ProgressDisplay(bool logs_json, bool prints);
   ProgressDisplay(const ProgressDisplay&) = delete;
   ProgressDisplay& operator=(const ProgressDisplay&) = delete;
   ~ProgressDisplay();
 
-  void show(const std::string& sink, const Progress& progress);
+  void show(std::string_view pipeline, std::string_view name, const Progress& progress);
 
  private:
   using Key = std::tuple<std::string, Progress::Task, std::string>;  // A sink, its task, and a snapshot's table.
@@ -34,6 +35,7 @@ class ProgressDisplay {
   // Puts `lines` where the bars were, and the bars below them.
   void redraw(const std::string& lines);
 
+  const bool logs_json_;
   const bool bars_;
   std::mutex mutex_;
   std::map<Key, Task> tasks_;

@@ -1,5 +1,4 @@
-#include <fmt/core.h>
-#include <unistd.h>
+#include <functional>
 
 #include "cli/commands.h"
 #include "cli/hangups.h"
@@ -10,17 +9,10 @@
 namespace tailrace::cli {
 
 int run(const Config& config, const Arguments& arguments) {
-  // A bar would be torn apart by events on the same terminal.
-  ProgressDisplay display(!arguments.logs_json && isatty(STDERR_FILENO) == 1 &&
-                          (isatty(STDOUT_FILENO) == 0 || !config.writes_to_stdout()));
+  ProgressDisplay display(arguments.logs_json, config.writes_to_stdout());
   const StopSignals signals("stopping once what has been read is delivered");
   Engine engine(config);
-  engine.on_progress([&](std::string_view pipeline, std::string_view sink, const Progress& progress) {
-    const bool is_full = arguments.logs_json;  // The log takes its fields from that form.
-    display.show(
-        is_full ? fmt::format(R"(pipeline "{}", sink "{}")", pipeline, sink) : fmt::format("{}/{}", pipeline, sink),
-        progress);
-  });
+  engine.on_progress(std::bind_front(&ProgressDisplay::show, &display));
   std::optional<Hangups> hangups;
   if (!arguments.file.empty() && !arguments.run.once && !arguments.run.until) {
     hangups.emplace([&] {

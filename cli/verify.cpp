@@ -1,6 +1,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <functional>
+
 #include "cli/commands.h"
 #include "cli/progress_display.h"
 #include "cli/stop_signals.h"
@@ -36,14 +38,10 @@ int exit_code(const Verification& found) {
 }
 
 Verification compare(const Config& config, const Arguments& arguments, const VerifyOptions& options) {
-  // A bar would be torn apart by differences on the same terminal.
-  ProgressDisplay display(!arguments.logs_json && isatty(STDERR_FILENO) == 1 &&
-                          (isatty(STDOUT_FILENO) == 0 || !arguments.json));
+  ProgressDisplay display(arguments.logs_json, arguments.json);
   const StopSignals signals("stopping");
   Engine engine(config);
-  engine.on_progress([&](std::string_view pipeline, std::string_view sink, const Progress& progress) {
-    display.show(fmt::format("{}/{}", pipeline, sink), progress);
-  });
+  engine.on_progress(std::bind_front(&ProgressDisplay::show, &display));
   return engine.verify(options, arguments.selection, signals.token());
 }
 

@@ -26,8 +26,12 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     # One file's private names would count as hidden by the locals of the next.
     add_compile_options(-Wno-shadow -Wshadow=local)
   endif()
-elseif(CMAKE_UNITY_BUILD)
-  add_compile_options(-Wno-shadow) # The same, and Clang has no such warning for locals alone.
+else()
+  # Clang takes GCC 12's own std::stable_sort for a use of something deprecated. GCC reports the real ones.
+  add_compile_options(-Wno-deprecated-declarations)
+  if(CMAKE_UNITY_BUILD)
+    add_compile_options(-Wno-shadow) # As for GCC, and Clang has no such warning for locals alone.
+  endif()
 endif()
 
 if(TAILRACE_SANITIZE)

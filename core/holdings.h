@@ -45,7 +45,7 @@ class RowSet {
 
   [[nodiscard]] virtual Keeping keeping(std::size_t /*column*/) const { return Keeping::as_given; }
   // What a column that parses JSON would give back for this text. Not between pages.
-  [[nodiscard]] virtual std::string parsed(std::size_t /*column*/, std::string_view text) { return std::string(text); }
+  [[nodiscard]] virtual std::string parsed(std::string_view text) { return std::string(text); }
 };
 
 // What a sink's destination holds. It changes nothing there, and needs no lease, so it works beside the running sink.

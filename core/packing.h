@@ -21,6 +21,7 @@ class Packer {
   Packer& flag(bool flag) { return number(flag ? 1 : 0); }
   Packer& text(std::string_view text);
   Packer& texts(std::span<const std::string> texts);
+  Packer& name(const TableName& name) { return text(name.db).text(name.table).text(name.schema); }
   // Equal values give equal bytes, and integers of one sign sort as their bytes do.
   Packer& value(const Value& value);
   Packer& row(std::span<const Value> values);

@@ -21,6 +21,9 @@ class TableLedger {
     Batch& batch;
     Origin origin;
     std::string_view sql;  // The statement, if there is one.
+
+    // For what the reader does by itself.
+    [[nodiscard]] static Cause own(Batch& batch) { return {.batch = batch, .origin = Origin::unique()}; }
   };
 
   // Shapes that are `ruled` have already lost the columns that the rules removed, under someone else's watch. Those

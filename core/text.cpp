@@ -1,5 +1,7 @@
 #include "core/text.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <cstdint>
@@ -150,6 +152,10 @@ std::string printable(std::string_view text, bool keep_newlines) {
     result += is_control ? "\\x" + to_hex({&c, 1}) : std::string(1, c);
   }
   return result;
+}
+
+std::string host_and_port(std::string_view host, std::uint16_t port) {
+  return contains(host, ":") ? fmt::format("[{}]:{}", host, port) : fmt::format("{}:{}", host, port);
 }
 
 std::string counted(std::uint64_t count, std::string_view noun) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <charconv>
 #include <cstdint>
 #include <optional>
@@ -31,6 +32,17 @@ template <typename Items, typename Spell>
   return text.find(part) != std::string_view::npos;
 }
 
+[[nodiscard]] inline bool is_digits(std::string_view text) {
+  return std::ranges::all_of(text, [](char c) { return c >= '0' && c <= '9'; });
+}
+
+// Removes `mark` from the start, if it is there.
+inline bool take_mark(std::string_view& text, char mark) {
+  if (!text.starts_with(mark)) return false;
+  text.remove_prefix(1);
+  return true;
+}
+
 [[nodiscard]] bool is_ascii(std::string_view text);
 [[nodiscard]] std::string_view trim(std::string_view text);
 [[nodiscard]] std::vector<std::string_view> split(std::string_view text, char separator);
@@ -48,6 +60,9 @@ char* write_base64(char* out, std::string_view bytes);
 
 // For a terminal or a log: control characters, which a table's name may hold, are spelled out.
 [[nodiscard]] std::string printable(std::string_view text, bool keep_newlines = true);
+
+// With an IPv6 address in brackets.
+[[nodiscard]] std::string host_and_port(std::string_view host, std::uint16_t port);
 
 // "1 table", "2 tables".
 [[nodiscard]] std::string counted(std::uint64_t count, std::string_view noun);

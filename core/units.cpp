@@ -100,6 +100,11 @@ std::optional<std::int64_t> parse_time(std::string_view text) {
   return ((((days * 24 + *hour) * 60 + *minute - *zone) * 60 + *second) * 1000) + ms;
 }
 
+bool is_zone_name(std::string_view name) {
+  return !name.empty() && name != "localtime" && !name.starts_with('/') && !contains(name, "..") &&
+         !contains(name, ":");
+}
+
 std::string format_duration(Duration duration) {
   const double seconds = std::chrono::duration<double>(duration).count();
   if (seconds < 1) return fmt::format("{}ms", duration.count());

@@ -25,6 +25,9 @@ using Duration = std::chrono::milliseconds;
 // "2026-01-02T10:01:00Z" or "2026-01-02 18:01:00.5+08:00", in milliseconds since 1970. The zone is required.
 [[nodiscard]] std::optional<std::int64_t> parse_time(std::string_view text);
 
+// Whether it may be looked up as a time zone: cctz would also take a file, and this machine's own zone.
+[[nodiscard]] bool is_zone_name(std::string_view name);
+
 [[nodiscard]] std::string format_duration(Duration duration);
 [[nodiscard]] std::string format_size(std::uint64_t bytes);
 [[nodiscard]] std::string format_time(std::int64_t ms);

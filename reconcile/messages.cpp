@@ -5,8 +5,6 @@
 namespace tailrace::reconcile {
 namespace {
 
-void pack_name(Packer& out, const TableName& name) { out.text(name.db).text(name.table).text(name.schema); }
-
 TableName unpack_name(Unpacker& in) { return {std::string(in.text()), std::string(in.text()), std::string(in.text())}; }
 
 }  // namespace
@@ -37,7 +35,7 @@ std::string packed(const Touched& touched) {
   Packer out;
   out.number(touched.rows.size());
   for (const auto& [id, row] : touched.rows) out.number(id).number(row.images).flag(row.is_replaced);
-  for (const TableName& name : touched.tables) pack_name(out, name);
+  for (const TableName& name : touched.tables) out.name(name);
   return out.bytes();
 }
 
@@ -54,7 +52,7 @@ Touched unpack_touched(std::string_view bytes) {
 
 std::string packed(const Mending& mending) {
   Packer out;
-  pack_name(out, mending.table);
+  out.name(mending.table);
   for (const Suspect& row : mending.rows) out.number(row.id).text(row.key).number(row.bytes);
   return out.bytes();
 }
@@ -69,7 +67,7 @@ Mending unpack_mending(std::string_view bytes) {
 std::string packed(const std::vector<Relabelling>& changes) {
   Packer out;
   for (const Relabelling& change : changes) {
-    pack_name(out, change.table);
+    out.name(change.table);
     out.text(change.from).text(change.to);
   }
   return out.bytes();

@@ -113,7 +113,7 @@ class Recheck::Tally {
     for (std::size_t i = 0; i < shown_.columns.size(); ++i) {
       const bool parses =
           target_ != nullptr && target_->keeping(i) >= RowSet::Keeping::as_parsed && row[i].type() == Value::Type::text;
-      parsed[i] = parses ? Value::text(arena.copy(target_->parsed(i, row[i].as_string()))) : row[i];
+      parsed[i] = parses ? Value::text(arena.copy(target_->parsed(row[i].as_string()))) : row[i];
     }
     return parsed;
   }

@@ -29,8 +29,6 @@ ListenAddress ListenAddress::parse(std::string_view text) {
   return {.host = usual.data(), .port = port};
 }
 
-std::string ListenAddress::text() const {
-  return contains(host, ":") ? fmt::format("[{}]:{}", host, port) : fmt::format("{}:{}", host, port);
-}
+std::string ListenAddress::text() const { return host_and_port(host, port); }
 
 }  // namespace tailrace::server

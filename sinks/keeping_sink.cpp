@@ -57,6 +57,15 @@ Checkpoint assemble(const Pieces& pieces, std::string_view head_text) {
   return std::move(head.checkpoint);
 }
 
+void require_known_format(const Pieces& pieces) {
+  const auto head = pieces.find(KeepingSink::head_piece);
+  if (head == pieces.end()) return;
+  if (parse_number<int>(head->second.substr(0, head->second.find(' '))).value_or(0) > pieces_format) {
+    throw Error(ErrorKind::unfit, "the position in its target has a newer format than this tailrace knows",
+                {"run the later tailrace that wrote it"});
+  }
+}
+
 // The head is the format's number, a space, and the checkpoint without its tables and notes.
 std::optional<Checkpoint> checkpoint_in(const Pieces& pieces) {
   const auto head = pieces.find(KeepingSink::head_piece);
@@ -75,15 +84,6 @@ std::optional<Checkpoint> checkpoint_in(const Pieces& pieces) {
 
 }  // namespace
 
-void require_known_format(const Pieces& pieces) {
-  const auto head = pieces.find(KeepingSink::head_piece);
-  if (head == pieces.end()) return;
-  if (parse_number<int>(head->second.substr(0, head->second.find(' '))).value_or(0) > pieces_format) {
-    throw Error(ErrorKind::unfit, "the position in its target has a newer format than this tailrace knows",
-                {"run the later tailrace that wrote it"});
-  }
-}
-
 std::string piece_name(std::string_view prefix, std::string_view subject) {
   const Hash128 hash = hash128(subject);
   return fmt::format("{}{:016x}{:016x}", prefix, hash.high, hash.low);
@@ -93,6 +93,7 @@ std::optional<Checkpoint> KeepingSink::recall() { return taken_ ? kept_ : checkp
 
 void KeepingSink::take_over() {
   abandon();
+  require_known_format(read_pieces());  // Connecting would already stop the later tailrace.
   Pieces pieces = connect();
   kept_ = checkpoint_in(pieces);
   taken_ = std::move(pieces);

@@ -17,9 +17,6 @@ using PieceChanges = std::map<std::string, std::optional<std::string>>;
 // A name of a fixed length for what is called `subject`.
 [[nodiscard]] std::string piece_name(std::string_view prefix, std::string_view subject);
 
-// Throws ErrorKind::unfit if the head piece is among them, and is of a later version.
-void require_known_format(const Pieces& pieces);
-
 // A sink whose target commits the checkpoint with the data.
 class KeepingSink : public Sink {
  public:

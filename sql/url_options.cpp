@@ -92,7 +92,7 @@ UrlOptions UrlOptions::from(const Url& url, const std::filesystem::path& folder)
 
 std::string UrlOptions::address(const std::string& host, std::uint16_t port) const {
   if (!socket.empty()) return socket;
-  return contains(host, ":") ? fmt::format("[{}]:{}", host, port) : fmt::format("{}:{}", host, port);
+  return host_and_port(host, port);
 }
 
 }  // namespace tailrace

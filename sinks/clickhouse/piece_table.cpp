@@ -56,7 +56,6 @@ Pieces PieceTable::take_over() {
         quote_name(table_), durable_settings));
   }
   Pieces pieces = read();
-  require_known_format(pieces);
   const std::uint64_t highest = number_in(session_.value("SELECT max(version) FROM " + quote_name(table_)));
   // Two that take over at the same moment must differ.
   mark_ = next_version_ = highest + lead + (random64() % lead);

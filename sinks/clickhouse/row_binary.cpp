@@ -18,10 +18,6 @@ namespace {
 using Base = Type::Base;
 using Is = Value::Type;
 
-bool is_digits(std::string_view text) {
-  return std::ranges::all_of(text, [](char c) { return c >= '0' && c <= '9'; });
-}
-
 bool is_string(const Value& value) { return value.type() == Is::text || value.type() == Is::bytes; }
 
 // As an event spells it, without quotes or base64.

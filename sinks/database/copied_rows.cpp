@@ -69,7 +69,7 @@ class CopiedRows final : public RowSet {
 
   [[nodiscard]] Keeping keeping(std::size_t column) const override { return keepings_[column]; }
 
-  std::string parsed(std::size_t /*column*/, std::string_view text) override {
+  std::string parsed(std::string_view text) override {
     sql::Session& session = connection_->session();
     try {
       return session.value(target_ == Database::mysql

@@ -73,7 +73,6 @@ Pieces Ledger::take_over(int patience) {
   const TableName name = ledger_name(*dialect_);
   table_ = dialect_->quoted(name);
   if (!dialect_->shape_of(name)) dialect_->create_own_table(name);
-  require_known_format({{KeepingSink::head_piece, piece(KeepingSink::head_piece).value_or("")}});
   const std::string earlier = piece(owner_piece).value_or("");
   if (const std::vector<std::string_view> words = split(earlier, ' '); words.size() == 3) {
     if (!owner_.empty() && words[0] != this_process()) give_way();

@@ -23,8 +23,7 @@ cctz::time_zone load_zone(const std::string& name) {
       return cctz::fixed_time_zone(cctz::seconds(-*ms / 1000));
   }
   cctz::time_zone zone;
-  const bool is_a_path = name.starts_with('/') || contains(name, "..") || contains(name, ":");
-  if (name != "localtime" && !is_a_path && cctz::load_time_zone(name, &zone)) return zone;
+  if (is_zone_name(name) && cctz::load_time_zone(name, &zone)) return zone;
   throw Error(ErrorKind::unfit, fmt::format(R"("{}" is not a time zone that this machine knows)", name),
               {R"(give a name such as "Europe/Berlin" or "UTC", or an offset such as "+08:00")"});
 }

@@ -17,12 +17,6 @@ std::string_view take_digits(std::string_view& text) {
   return digits;
 }
 
-bool take_mark(std::string_view& text, char mark) {
-  const bool is_there = text.starts_with(mark);
-  text.remove_prefix(is_there ? 1 : 0);
-  return is_there;
-}
-
 // The lowest first. Empty if the sum, times `sign`, is negative.
 std::optional<std::string> carried_digits(const std::vector<std::int64_t>& places, int sign) {
   std::string digits;

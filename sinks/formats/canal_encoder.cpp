@@ -49,9 +49,7 @@ bool has_old_value(const Record& event, std::size_t column) {
 cctz::time_zone canal_zone(const std::string& name) {
   const bool is_offset = name.starts_with('+') || name.starts_with('-');
   cctz::time_zone zone;
-  // The library would also take a file, and this machine's zone.
-  if (!name.empty() && name != "localtime" && !name.starts_with('/') &&
-      cctz::load_time_zone(is_offset ? "Fixed/UTC" + name + ":00" : name, &zone))
+  if ((is_offset || is_zone_name(name)) && cctz::load_time_zone(is_offset ? "Fixed/UTC" + name + ":00" : name, &zone))
     return zone;
   throw Error(ErrorKind::unfit, fmt::format(R"(the `time_zone` "{}" is none that this machine knows)", name),
               {R"(give that of the Canal process, such as "Asia/Shanghai" or "+08:00")"});

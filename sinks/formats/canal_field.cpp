@@ -10,6 +10,7 @@
 #include "core/text.h"
 #include "sinks/formats/spelling.h"
 #include "sinks/formats/times.h"
+#include "sql/mysql/column_type.h"
 
 namespace tailrace::formats {
 namespace {
@@ -113,17 +114,6 @@ std::string in_zone(std::string_view text, const cctz::time_zone& zone) {
   return sql_time(moment.iso(point == std::string_view::npos ? 0 : static_cast<unsigned>(text.size() - point - 2)));
 }
 
-// The catalog has a question mark for each character of four bytes.
-std::string as_in_catalog(std::string_view label) {
-  std::string text;
-  for (std::size_t i = 0; i < label.size(); ++i) {
-    const bool is_long = static_cast<unsigned char>(label[i]) >= 0xF0;
-    text += is_long ? '?' : label[i];
-    if (is_long) i += 3;
-  }
-  return text;
-}
-
 std::string plain_text(const Value& value) {
   switch (value.type()) {
     case Value::Type::boolean: return value.as_boolean() ? "1" : "0";
@@ -186,7 +176,8 @@ int CanalField::sql_type(const Value& value) const {
 
 std::size_t CanalField::index_of(std::string_view label) const {
   const std::vector<std::string>& labels = type_.labels;
-  const std::string wanted = std::ranges::count(labels, label) > 0 ? std::string(label) : as_in_catalog(label);
+  const std::string wanted =
+      std::ranges::count(labels, label) > 0 ? std::string(label) : mysql::as_catalog_shows(label);
   if (std::ranges::count(labels, wanted) != 1) throw Unspellable("a label whose number the catalog does not tell");
   return static_cast<std::size_t>(std::ranges::find(labels, wanted) - labels.begin());
 }

@@ -15,12 +15,6 @@ constexpr std::int64_t micros_per_day = 86'400 * micros_per_second;
 constexpr std::int64_t micros_per_month = micros_per_day * 36'525 / 1200;
 constexpr unsigned fraction_digits = 6;
 
-bool take_mark(std::string_view& text, char mark) {
-  if (!text.starts_with(mark)) return false;
-  text.remove_prefix(1);
-  return true;
-}
-
 std::int64_t take_digits(std::string_view& text) {
   std::int64_t number = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);

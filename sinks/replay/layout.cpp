@@ -202,9 +202,7 @@ Layout Layout::unpacked(std::string_view bytes) {
 
 bool agree(const Value& a, const Value& b) { return a.is_absent() || b.is_absent() || are_alike(a, b); }
 
-std::string packed_name(const TableName& name) {
-  return Packer().text(name.db).text(name.table).text(name.schema).bytes();
-}
+std::string packed_name(const TableName& name) { return Packer().name(name).bytes(); }
 
 std::string twin_of(std::string_view key, std::int64_t number) {
   std::string twin(key);

@@ -134,15 +134,13 @@ std::vector<TableName> Catalog::tables(const TableFilter& filter) {
   return names;
 }
 
-std::vector<Table> Catalog::describe(std::span<const TableName> names) {
-  std::vector<Table> tables;
-  define_each(names, Depth::shape, [&](const Definition& table) { tables.push_back(table.shape()); });
-  return tables;
-}
+std::vector<Table> Catalog::describe(std::span<const TableName> names) { return shapes_of(names, Depth::shape); }
+std::vector<Table> Catalog::outline(std::span<const TableName> names) { return shapes_of(names, Depth::outline); }
+std::vector<Table> Catalog::columns_of(std::span<const TableName> names) { return shapes_of(names, Depth::columns); }
 
-std::vector<Table> Catalog::outline(std::span<const TableName> names) {
+std::vector<Table> Catalog::shapes_of(std::span<const TableName> names, Depth depth) {
   std::vector<Table> tables;
-  define_each(names, Depth::outline, [&](const Definition& table) { tables.push_back(table.shape()); });
+  define_each(names, depth, [&](const Definition& table) { tables.push_back(table.shape()); });
   return tables;
 }
 
@@ -183,6 +181,12 @@ void Catalog::define_in_database(std::span<const TableName> names, Depth depth, 
   for_each("column_name, column_type, is_nullable, character_set_name, collation_name, generation_expression, extra",
            "columns", "ORDER BY ordinal_position",
            [](Definition& table, const auto& row) { table.columns.push_back(column_in(row)); });
+  if (depth == Depth::columns) {
+    for (auto& [name, table] : found) {
+      if (!table.columns.empty()) use(std::move(table));
+    }
+    return;
+  }
   const std::string_view order_and_type = depth == Depth::outline ? "'', ''" : "collation, index_type";
   for_each(fmt::format("index_name, column_name, {}, sub_part, non_unique", order_and_type), "statistics",
            depth == Depth::whole ? "ORDER BY seq_in_index" : "AND non_unique = 0 ORDER BY seq_in_index",

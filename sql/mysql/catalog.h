@@ -46,6 +46,8 @@ class Catalog {
   [[nodiscard]] std::vector<Table> describe(std::span<const TableName> names);
   // The same without the key's direction and hidden hashes, for which MariaDB and MySQL 5.7 would open each table.
   [[nodiscard]] std::vector<Table> outline(std::span<const TableName> names);
+  // The columns alone, in one query for each database. A view is not left out.
+  [[nodiscard]] std::vector<Table> columns_of(std::span<const TableName> names);
   // The tables with all that DDL can depend on.
   [[nodiscard]] std::vector<Definition> define(std::span<const TableName> names);
 
@@ -59,9 +61,10 @@ class Catalog {
   [[nodiscard]] std::vector<Cascade> cascades(std::span<const TableName> names);
 
  private:
-  enum class Depth : std::uint8_t { outline, shape, whole };
+  enum class Depth : std::uint8_t { columns, outline, shape, whole };
   using Use = std::function<void(Definition&&)>;
 
+  [[nodiscard]] std::vector<Table> shapes_of(std::span<const TableName> names, Depth depth);
   void define_each(std::span<const TableName> names, Depth depth, const Use& use);
   void define_in_database(std::span<const TableName> names, Depth depth, const Use& use);
   void order_indexes(Definition& table, Depth depth);

@@ -103,4 +103,14 @@ Kind ColumnType::kind() const {
   }
 }
 
+std::string as_catalog_shows(std::string_view label) {
+  std::string shown;
+  for (std::size_t i = 0; i < label.size(); ++i) {
+    const bool beyond = static_cast<unsigned char>(label[i]) >= 0xF0;
+    shown += beyond ? '?' : label[i];
+    if (beyond) i += 3;
+  }
+  return shown;
+}
+
 }  // namespace tailrace::mysql

@@ -41,7 +41,7 @@ struct ColumnType {
   bool is_unsigned = false;
   unsigned length = 0;  // The first number in brackets; for an integer, its size in bytes.
   unsigned scale = 0;   // The second.
-  // Of an ENUM or SET, as the catalog gives them: with `?` for each character outside the Basic Multilingual Plane.
+  // Of an ENUM or SET, as the catalog shows them.
   std::vector<std::string> labels;
 
   // From information_schema's COLUMN_TYPE.
@@ -49,5 +49,8 @@ struct ColumnType {
 
   [[nodiscard]] Kind kind() const;
 };
+
+// With `?` for every character outside the Basic Multilingual Plane.
+[[nodiscard]] std::string as_catalog_shows(std::string_view label);
 
 }  // namespace tailrace::mysql

@@ -23,7 +23,7 @@ class Source final : public sql::Source {
   [[nodiscard]] std::vector<TableName> tables(const TableFilter& filter) override { return catalog_.tables(filter); }
   [[nodiscard]] std::vector<sql::TableFacts> inspect(std::span<const TableName> names) override;
   [[nodiscard]] std::vector<Table> retypable_shapes(std::span<const TableName> names) override {
-    return catalog_.describe(names);
+    return catalog_.columns_of(names);
   }
   [[nodiscard]] std::uint64_t estimate_rows(const TableName& name) override { return catalog_.estimate_rows(name); }
   [[nodiscard]] std::vector<Finding> check(Use use, std::span<const sql::TableFacts> tables) override;

@@ -160,7 +160,7 @@ class OutboxSource final : public ChangeSource {
   }
 
   void use_cut(Cut& cut, Batch& batch) {
-    const TableLedger::Cause cause{.batch = batch, .origin = Origin::unique()};
+    const auto cause = TableLedger::Cause::own(batch);
     if (!std::exchange(cut.has_begun, true)) {
       describe(cut, cause);
       ledger_->clear_for_reading(cause);

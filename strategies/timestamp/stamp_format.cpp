@@ -32,8 +32,7 @@ cctz::time_zone zone_named(const std::string& name) {
       return cctz::fixed_time_zone(cctz::seconds(-*ms / 1000));
   }
   cctz::time_zone zone;
-  // The library would take the last two for this machine's zone and for a file.
-  if (!name.empty() && name != "localtime" && !name.starts_with('/') && cctz::load_time_zone(name, &zone)) return zone;
+  if (is_zone_name(name) && cctz::load_time_zone(name, &zone)) return zone;
   throw Error(ErrorKind::unfit, fmt::format(R"("{}" is not a time zone that this machine knows)", name),
               {R"(give the `zone` as a name such as "UTC" or "Europe/Berlin", or an offset such as "+08:00")"});
 }

@@ -54,4 +54,11 @@ TEST_CASE("text is made safe for where it goes", "[core]") {
   CHECK(printable("a\x1b[2J\nb", false) == R"(a\x1b[2J\x0ab)");
 }
 
+TEST_CASE("a time zone's name leads to no file and not to this machine's zone", "[core]") {
+  CHECK(is_zone_name("America/Argentina/Buenos_Aires"));
+  CHECK(is_zone_name("Etc/GMT+5"));
+  for (const char* name : {"", "localtime", "/etc/localtime", "../../../etc/localtime", "file:UTC", "libc:localtime"})
+    CHECK_FALSE(is_zone_name(name));
+}
+
 }  // namespace tailrace

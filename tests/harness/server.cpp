@@ -33,14 +33,14 @@ std::vector<std::string> command(const std::string& program, const fs::path& fol
 // Making a server's files takes many times as long as copying them, so a process makes them once.
 fs::path new_data(const std::string& kind, std::vector<std::string> flags) {
   static std::mutex mutex;
-  static std::map<std::vector<std::string>, TempDir> folders;
+  static std::map<std::vector<std::string>, std::unique_ptr<TempDir>> folders;
   std::erase_if(flags, [](const std::string& flag) { return !flag.starts_with("--lower-case-table-names"); });
   std::vector<std::string> key = flags;
   key.push_back(kind);
   const std::scoped_lock lock(mutex);
-  const auto [place, is_new] = folders.try_emplace(key);
-  const fs::path& folder = place->second.path();
-  if (!is_new) return folder / "data";
+  if (const auto made = folders.find(key); made != folders.end()) return made->second->path() / "data";
+  auto fresh = std::make_unique<TempDir>();
+  const fs::path folder = fresh->path();
   std::vector<std::string> setup = command(kind == "mariadb" ? "mariadb-install-db" : server_program(kind), folder);
   if (kind == "mariadb") {
     setup.insert(setup.end(), {"--auth-root-authentication-method=normal", "--skip-test-db"});
@@ -50,6 +50,7 @@ fs::path new_data(const std::string& kind, std::vector<std::string> flags) {
   setup.insert(setup.end(), flags.begin(), flags.end());
   output_of(setup);
   fs::remove(folder / "data/auto.cnf");  // Each server makes a UUID of its own.
+  folders.emplace(std::move(key), std::move(fresh));
   return folder / "data";
 }
 

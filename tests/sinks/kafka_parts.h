@@ -16,6 +16,7 @@ void runs_the_example(Broker& broker);
 // kafka_position.cpp
 void delivers_once_under_kills(Broker& broker);
 void yields_to_a_second_process(Broker& broker);
+void leaves_a_later_format_alone(Broker& broker);
 void shares_a_position_topic(Broker& broker);
 void keeps_its_position_through_compaction(Broker& broker);
 void stops_at_a_transaction_that_takes_too_long(Broker& broker);

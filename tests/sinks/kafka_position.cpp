@@ -90,6 +90,28 @@ void yields_to_a_second_process(Broker& broker) {
   require_rising_versions(events_in(trial.read("items")), true);
 }
 
+void leaves_a_later_format_alone(Broker& broker) {
+  KafkaTrial trial(broker, "later");
+  trial.create_items(3);
+  const auto holder = trial.start();
+  KafkaTrial::await_that(*holder, [&] { return trial.differences().empty(); });
+
+  tailrace::kafka::Lessons lessons;
+  tailrace::kafka::Producer later(broker.settings(), "a later version", lessons);
+  rd_kafka_topic_t* const topic = later.topic(trial.position_topic());
+  REQUIRE(later.client().partitions(topic) == 1);
+  later.take_over();
+  later.send(topic, 0, {.key = R"(["later","out","p:head"])", .value = "2 unknown"});
+  later.commit();
+  trial.top = "state = 'elsewhere'\n";
+  CHECK_THAT(trial.once(2).err, Contains("the later tailrace that"));
+
+  INFO("the holder has not been fenced");
+  trial.sql(trial.bump("id = 1"));
+  KafkaTrial::await_that(*holder, [&] { return trial.differences().empty(); });
+  CHECK(holder->stop(SIGTERM).code == 0);
+}
+
 void shares_a_position_topic(Broker& broker) {
   const std::string topic = "tailrace-shared";
   KafkaTrial trial(broker, "sharing");

@@ -95,6 +95,7 @@ TEST_CASE("the Kafka sink looks after its topics, position and logins on Kafka 3
                      {"changes", follows_changes_to_topics},
                      {"first", sends_a_first_message_alone},
                      {"formats", speaks_each_format},
+                     {"later", leaves_a_later_format_alone},
                      {"sharing", shares_a_position_topic},
                      {"compaction", keeps_its_position_through_compaction},
                      {"timeout", stops_at_a_transaction_that_takes_too_long},

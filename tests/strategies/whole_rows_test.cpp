@@ -6,7 +6,6 @@
 #include "core/text.h"
 #include "tests/engine/handover_trial.h"
 #include "tests/harness/proxy.h"
-#include "tests/strategies/log/postgres/support.h"
 
 namespace tailrace::test::whole_rows {
 namespace {
@@ -114,11 +113,8 @@ TEST_CASE("a row that changes during every read of it still comes whole", "[whol
     trial.begin();
     static_cast<void>(trial.new_events());
     const std::string direct = trial.url;
-    const std::uint16_t port = is_postgres ? wal::port_of(trial) : dynamic_cast<Server&>(trial.host()).port();
-    harness::Proxy proxy(port);
-    const std::string address = fmt::format(":{}/", port);
-    trial.url.replace(trial.url.find(address), address.size(), fmt::format(":{}/", proxy.port()));
-    trial.url += "?ssl-mode=disabled";
+    harness::Proxy proxy(port_of(trial.host()));
+    trial.url = through(trial.url, trial.host(), proxy.port()) + "?ssl-mode=disabled";
 
     const std::unique_ptr<sql::Session> writer = trial.host().session(trial.db());
     writer->query(leave_out(trial, hides_changes ? "NOBLOB" : "MINIMAL"));

@@ -1,10 +1,13 @@
 #include "tests/support/servers.h"
 
+#include <fmt/core.h>
+
 #include <catch2/catch.hpp>
 #include <iostream>
 #include <map>
 
 #include "core/hash.h"
+#include "tests/harness/postgres.h"
 
 namespace tailrace::test {
 namespace {
@@ -81,6 +84,17 @@ int skipped() {
   int total = 0;
   for (const auto& [kind, count] : skips()) total += count;
   return total;
+}
+
+std::uint16_t port_of(const Host& host) {
+  if (host.is_sqlite()) return 0;
+  return host.is_postgres() ? dynamic_cast<const harness::Postgres&>(host).port()
+                            : dynamic_cast<const Server&>(host).port();
+}
+
+std::string through(std::string url, const Host& host, std::uint16_t port) {
+  const std::string own = fmt::format(":{}/", port_of(host));
+  return url.replace(url.rfind(own), own.size(), fmt::format(":{}/", port));
 }
 
 void stop_shared_servers() { shared_servers().clear(); }

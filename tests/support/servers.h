@@ -37,6 +37,11 @@ void for_each_installed(const Kinds& kinds, const std::function<void(const std::
 // The same on a server of its own, for a test that changes the server.
 void on_own_servers(const Kinds& kinds, const std::vector<std::string>& flags, const ServerTest& test);
 
+// 0 for SQLite.
+[[nodiscard]] std::uint16_t port_of(const Host& host);
+// The URL with that port in place of the host's.
+[[nodiscard]] std::string through(std::string url, const Host& host, std::uint16_t port);
+
 [[nodiscard]] int skipped();
 void stop_shared_servers();
 

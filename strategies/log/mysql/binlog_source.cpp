@@ -109,7 +109,7 @@ class Stream {
  private:
   void fill(Batch& batch, Deadline deadline) {
     if (!std::exchange(started_, true)) {
-      schema_.start({.batch = batch, .origin = Origin::unique()});
+      schema_.start(TableLedger::Cause::own(batch));
       snapshotter_.start();
       settle_own_work(batch);
     }

@@ -38,16 +38,6 @@ std::optional<std::string> find_in_rows(Session& session, const TableName& table
 
 }  // namespace
 
-std::string as_catalog_shows(std::string_view label) {
-  std::string shown;
-  for (std::size_t i = 0; i < label.size(); ++i) {
-    const bool beyond = static_cast<unsigned char>(label[i]) >= 0xF0;
-    shown += beyond ? '?' : label[i];
-    if (beyond) i += 3;
-  }
-  return shown;
-}
-
 Labels::Finder Labels::as_listed() {
   return [](const TableName&, const Column& column, std::size_t member) -> std::optional<std::string> {
     const std::vector<std::string> labels = ColumnType::parse(column.type).labels;

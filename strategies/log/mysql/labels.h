@@ -15,9 +15,6 @@
 
 namespace tailrace::mysql {
 
-// With `?` for every character outside the Basic Multilingual Plane.
-[[nodiscard]] std::string as_catalog_shows(std::string_view label);
-
 // The members of an ENUM or SET, which the log gives by number.
 //
 // The catalog shows `?` for every character outside the Basic Multilingual Plane. A label with a `?` is therefore in

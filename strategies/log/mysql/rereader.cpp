@@ -94,7 +94,7 @@ void Rereader::close(Attempt& attempt, Batch& batch) {
   if (has_lost_one) {
     ledger_.unlogged_change(name,
                             "a row that was logged in part is not under its key any more, and the log does not say why",
-                            {.batch = batch, .origin = Origin::unique()});
+                            TableLedger::Cause::own(batch));
   }
   for (const auto& [tag, alike] : rows) add_reads(attempt.shown, alike, batch, tag);
   for (const std::string& key : settled) pending_.settle(table, key, attempt.opened_at);

@@ -16,8 +16,6 @@ constexpr std::size_t most_chunk_rows = 16'384;
 // The server's work of skipping to them grows with the square of their number.
 constexpr std::size_t most_chunks_of_a_table = 4;
 
-TableLedger::Cause own_cause(Batch& batch) { return {.batch = batch, .origin = Origin::unique()}; }
-
 }  // namespace
 
 Snapshotter::Snapshotter(BinlogServer& server, const LogReader& reader, TableLedger& ledger, SchemaTracker& schema,
@@ -74,8 +72,8 @@ bool Snapshotter::clear_tables(Batch& batch) {
   if (reader_.cursor() < wait_for_) return false;
   catching_up_ = false;
   has_caught_up_ = true;
-  schema_.describe(awaiting, own_cause(batch));  // Again, in case DDL has bypassed the log.
-  ledger_.clear_for_reading(own_cause(batch));
+  schema_.describe(awaiting, TableLedger::Cause::own(batch));  // Again, in case DDL has bypassed the log.
+  ledger_.clear_for_reading(TableLedger::Cause::own(batch));
   return true;
 }
 
@@ -253,7 +251,7 @@ void Snapshotter::send(const Subject& subject, std::span<const Value* const> row
   ledger_.advance(name, std::move(resume_key), rows.size(), subject.rows_expected);
   batch.progress = ledger_.progress(name, is_last);
   if (!is_last) return;
-  ledger_.complete(name, own_cause(batch));
+  ledger_.complete(name, TableLedger::Cause::own(batch));
   streaming_ = nullptr;
   subjects_.erase(name);
   if (!ledger_.states().snapshot_pending()) readers_.disconnect();

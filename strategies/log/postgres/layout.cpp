@@ -12,7 +12,7 @@ std::string Layout::encode() const {
   for (const Attribute& column : attributes) {
     out.signed_number(column.number).number(column.type).signed_number(column.modifier).number(column.version);
     out.number(column.expression).flag(column.is_logged).text(column.withheld_as);
-    out.text(column.withheld_in.db).text(column.withheld_in.table).text(column.withheld_in.schema);
+    out.name(column.withheld_in);
   }
   out.number(heaps.size());
   for (const auto& [oid, heap] : heaps) out.number(oid).number(heap.file).text(heap.link);

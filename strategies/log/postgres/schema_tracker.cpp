@@ -110,8 +110,7 @@ TablePtr SchemaTracker::adopt(Oid oid, Definition table) {
 void SchemaTracker::save(Oid oid) {
   const Followed& table = tables_.at(oid);
   const TableName& name = table.shape->name;
-  notes_.put(note_of(oid),
-             to_hex(Packer().text(name.db).text(name.table).text(name.schema).bytes()) + " " + table.layout.encode());
+  notes_.put(note_of(oid), to_hex(Packer().name(name).bytes()) + " " + table.layout.encode());
 }
 
 void SchemaTracker::forget(Oid oid, const Cause& cause) {

@@ -20,8 +20,6 @@ constexpr Duration pause_for_a_lock{1000};
 constexpr std::size_t owed_bytes = 2U << 20U;
 constexpr std::size_t owed_keys_per_query = 64;
 
-TableLedger::Cause own_cause(Batch& batch) { return {.batch = batch, .origin = Origin::unique()}; }
-
 // It holds the tag of a table that is being sent over because all of it was owed.
 std::string resend_note(Oid table) { return fmt::format("resent {}", table); }
 
@@ -93,7 +91,7 @@ bool Snapshotter::clear_tables(Batch& batch) {
     return state->shape && (state->phase == Phase::requested || state->phase == Phase::invalid);
   };
   if (std::exchange(is_clearing_, false)) {
-    ledger_.clear_for_reading(own_cause(batch));
+    ledger_.clear_for_reading(TableLedger::Cause::own(batch));
   } else if (std::ranges::any_of(ledger_.states().entries(), is_uncleared)) {
     is_clearing_ = true;
     awaited_look_ = schema_.request_look();
@@ -274,7 +272,7 @@ void Snapshotter::advance(const TableName& name, std::string resume_key, std::si
   ledger_.advance(name, std::move(resume_key), rows, rows_expected_);
   batch.progress = ledger_.progress(name, is_last);
   if (!is_last) return;
-  ledger_.complete(name, own_cause(batch));
+  ledger_.complete(name, TableLedger::Cause::own(batch));
   subject_ = 0;
 }
 

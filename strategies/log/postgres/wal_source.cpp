@@ -77,7 +77,7 @@ class Stream {
   void fill(Batch& batch, Deadline deadline) {
     leave_by_ = Deadline::max();
     if (!std::exchange(started_, true)) {
-      schema_.start({.batch = batch, .origin = Origin::unique()});
+      schema_.start(TableLedger::Cause::own(batch));
       settle_own_work(batch);
     }
     if (!settled_.partial) reader_.prefer_the_slot();
@@ -100,7 +100,7 @@ class Stream {
   bool go_on_between_transactions(Batch& batch, Deadline deadline) {
     if (!snapshotter_.is_in_one_piece() && schema_.is_due(at())) {
       const bool had_caught_up = schema_.has_caught_up();
-      schema_.step(at(), {.batch = batch, .origin = Origin::unique()});
+      schema_.step(at(), TableLedger::Cause::own(batch));
       settle_own_work(batch);
       return had_caught_up == schema_.has_caught_up();
     }

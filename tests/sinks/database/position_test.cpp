@@ -72,7 +72,11 @@ TEST_CASE("a partial update of a row that the target lacks gets a warning", "[da
   trial.sql("SET binlog_row_image = MINIMAL; UPDATE t SET a = 5 WHERE id = 1;");
   CHECK_THAT(trial.once().err, !Contains("is not in the target"));
   trial.sql(before + "SET binlog_row_image = MINIMAL; UPDATE t SET a = 6 WHERE id = 2;" + after);
-  CHECK_THAT(trial.once().err, Contains("has changed or deleted is not in the target"));
+  // The update may reach the target under either name.
+  const auto names = [](const std::string& table) {
+    return Contains("." + table + " has changed or deleted is not in");
+  };
+  CHECK_THAT(trial.once().err, names("t") || names(name));
   trial.expect(0, "snapshot", {name});
   trial.once();
   CHECK(replica.rows("SELECT id, a, b FROM " + name + " ORDER BY id") == "1,5,1;2,6,2");

@@ -6,7 +6,6 @@
 #include <nlohmann/json.hpp>
 
 #include "core/text.h"
-#include "tests/harness/postgres.h"
 
 namespace tailrace::test::database {
 
@@ -55,17 +54,6 @@ void Replica::require_equal() const {
       difference(by_names(select_all(host_, db_)), by_names(select_all(trial_.host(), trial_.db())));
   INFO(differences.substr(0, 2000));
   REQUIRE(differences.empty());
-}
-
-std::uint16_t port_of(const Host& host) {
-  if (host.is_sqlite()) return 0;
-  return host.is_postgres() ? dynamic_cast<const harness::Postgres&>(host).port()
-                            : dynamic_cast<const Server&>(host).port();
-}
-
-std::string through(std::string url, const Host& host, std::uint16_t port) {
-  const std::string own = fmt::format(":{}/", port_of(host));
-  return url.replace(url.rfind(own), own.size(), fmt::format(":{}/", port));
 }
 
 }  // namespace tailrace::test::database

@@ -33,9 +33,4 @@ class Replica {
   std::string db_;
 };
 
-// 0 for SQLite.
-[[nodiscard]] std::uint16_t port_of(const Host& host);
-// The URL with that port in place of the host's.
-[[nodiscard]] std::string through(std::string url, const Host& host, std::uint16_t port);
-
 }  // namespace tailrace::test::database

@@ -5,6 +5,7 @@
 
 #include "sql/table_facts.h"
 #include "strategies/timestamp/stamp_format.h"
+#include "tests/harness/proxy.h"
 #include "tests/support/portable.h"
 
 namespace tailrace::test {
@@ -218,6 +219,27 @@ TEST_CASE("the sweep finds vanished rows and NULL, back-dated and unchanged stam
     trial.once();
     trial.require_replay();
   });
+}
+
+TEST_CASE("a row that is made again after the sweep has missed it is sent by that sweep", "[timestamp]") {
+  AnyTrial trial(shared_host("mariadb"), "timestamp", "[pipeline.timestamp]\nhard_deletes = true\n");
+  trial.create_items(3);
+  trial.begin();
+  static_cast<void>(trial.new_events());
+  harness::Proxy proxy(port_of(trial.host()));
+  trial.url = through(trial.url, trial.host(), proxy.port()) + "?ssl-mode=disabled";
+
+  trial.sql("DELETE FROM items WHERE id = 2");
+  // No poll finds a back-dated row.
+  proxy.before("WHERE `id` = 2", [&] {
+    trial.sql("INSERT IGNORE INTO items (id, version, updated_at) VALUES (2, 7, '2001-01-01 00:00:00')");
+  });
+  trial.once();
+  proxy.before("", {});
+  const Events events = trial.new_events();
+  CHECK(afters_of(events, "u").size() == 1);
+  CHECK(afters_of(events, "d").empty());
+  trial.require_replay();
 }
 
 TEST_CASE("the sweep sends the values of columns that are renamed, swapped or made again", "[timestamp][ddl]") {

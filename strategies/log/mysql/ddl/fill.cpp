@@ -17,8 +17,6 @@ using Field = std::optional<std::string>;
 
 constexpr std::string_view zero_datetime = "0000-00-00 00:00:00";
 
-bool is_digits(std::string_view text) { return text.find_first_not_of("0123456789") == std::string_view::npos; }
-
 // `fraction` with exactly `digits` digits after its point, if that takes no rounding.
 Field at_scale(std::string_view fraction, std::size_t digits) {
   if (!is_digits(fraction) || fraction.find_first_not_of('0', digits) != std::string_view::npos) return std::nullopt;

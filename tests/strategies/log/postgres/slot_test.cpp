@@ -207,7 +207,7 @@ TEST_CASE("a second process waits for the slot, and gets it if the first is kill
 
 TEST_CASE("a connection that is cut within a transaction, or goes silent, loses and repeats nothing", "[wal][slot]") {
   on_wal([](AnyTrial& trial) {
-    harness::Proxy proxy(port_of(trial));
+    harness::Proxy proxy(port_of(trial.host()));
     change_port(trial, proxy.port());
     trial.url += "?read_timeout=1s";
     trial.sql("CREATE TABLE t (id int PRIMARY KEY, body text)");

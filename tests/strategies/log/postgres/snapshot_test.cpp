@@ -30,7 +30,7 @@ TEST_CASE("changes that a chunk has not seen are laid over it, with the large va
           "[wal][snapshot]") {
   on_both_versions([](AnyTrial& trial) {
     trial.sql(documents);
-    harness::Proxy proxy(port_of(trial));
+    harness::Proxy proxy(port_of(trial.host()));
     // Rows in the first chunk change, leave it, and come into it from one that is yet to be read.
     during_a_read(trial, proxy, "doc", R"(
       UPDATE doc SET version = 1 WHERE id IN (1, 299); DELETE FROM doc WHERE id = 2;
@@ -47,7 +47,7 @@ TEST_CASE("changes that a chunk has not seen are laid over it, with the large va
 TEST_CASE("a table without a key gets each change once, whether or not its read saw it", "[wal][snapshot]") {
   on_wal([](AnyTrial& trial) {
     trial.sql("CREATE TABLE bag (n int); ALTER TABLE bag REPLICA IDENTITY FULL; INSERT INTO bag VALUES (1), (1)");
-    harness::Proxy proxy(port_of(trial));
+    harness::Proxy proxy(port_of(trial.host()));
     during_a_read(trial, proxy, "bag", "INSERT INTO bag VALUES (2)");
     trial.begin();
     trial.once();

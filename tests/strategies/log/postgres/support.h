@@ -33,12 +33,8 @@ inline std::string slot(const AnyTrial& trial, const std::string& expression) {
                      " FROM pg_replication_slots WHERE database = current_database() AND NOT temporary");
 }
 
-inline std::uint16_t port_of(const AnyTrial& trial) { return dynamic_cast<harness::Postgres&>(trial.host()).port(); }
-
 inline void change_port(AnyTrial& trial, std::uint16_t port) {
-  const std::string old = ":" + std::to_string(port_of(trial)) + "/";
-  trial.url = trial.host().owner_url(trial.db());
-  trial.url.replace(trial.url.find(old), old.size(), ":" + std::to_string(port) + "/");
+  trial.url = through(trial.host().owner_url(trial.db()), trial.host(), port);
 }
 
 // Makes changes while it is stopped, and returns what the next run gives.
