@@ -43,7 +43,7 @@ struct Stamp {
   std::string column;  // Empty if there is none.
   Answer is_indexed;
   bool is_safe = false;
-  std::string zone;  // Where one has to be assumed.
+  bool assumes_zone = false;
 };
 
 class Advisor {
@@ -137,7 +137,7 @@ class Advisor {
                              fmt::format(R"("{}"{}{})", column, stamped.is_indexed() ? "" : " has no index",
                                          doubt.empty() ? "" : ", and " + doubt)},
               .is_safe = doubt.empty(),
-              .zone = format && format->assumes_zone() ? horizon_.zone : ""};
+              .assumes_zone = format && format->assumes_zone()};
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::unfit) throw;
       return {.is_indexed = {.why = error.what()}};
@@ -181,10 +181,16 @@ class Advisor {
       group.sections += deletes.yes ? "hard_deletes = true\n"
                                     : "hard_deletes = true  # Its sweep also finds rows that commit late.\n";
     if (questions_.zone) group.sections += fmt::format("zone = {}\n", toml_text(*questions_.zone));
-    if (!stamp.zone.empty())
-      group.sections +=
-          fmt::format("zone = {}  # The database's. Correct it if the stamps are in another.\n", toml_text(stamp.zone));
+    if (stamp.assumes_zone) group.sections += zone_line();
     return advice;
+  }
+
+  // Today's offset would hide rows once the clocks go back.
+  [[nodiscard]] std::string zone_line() const {
+    if (!horizon_.winter_zone.empty())
+      return "# zone = \"Europe/Berlin\"  # Name the stamps' own. Until then the database's is followed.\n";
+    return fmt::format("zone = {}  # The database's. Correct it if the stamps are in another.\n",
+                       toml_text(horizon_.zone));
   }
 
   std::string pipeline_text(const std::string& strategy) {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -25,7 +26,11 @@ struct Horizon {
   bool lags = false;
 
   std::string zone;  // In which the database's sessions tell local time by default: a name, or an offset like +08:00.
-  std::string version;  // Where not empty: equal for two looks with no commit between them.
+  std::string winter_zone;  // Where `zone` is only today's offset of one that changes: the lowest in the year.
+  std::string version;      // Where not empty: equal for two looks with no commit between them.
+
+  // For a zone whose name says nothing: from its offsets in seconds, now and in each other season.
+  void set_zone(std::span<const std::string> offsets);
 };
 
 // Takes a database's Horizon again and again. Used by one thread.

@@ -42,6 +42,11 @@ class Source {
   [[nodiscard]] virtual std::uint64_t estimate_rows(const TableName& name) = 0;
   // What is wrong with the server or the account for that use of these tables.
   [[nodiscard]] virtual std::vector<Finding> check(Use use, std::span<const TableFacts> tables) = 0;
+  // Where a wildcard, which has matched `names`, may also match tables that are hidden from the account.
+  [[nodiscard]] virtual std::vector<Finding> check_sight(const TableFilter& /*filter*/,
+                                                         std::span<const TableName> /*names*/) {
+    return {};
+  }
   // The account could install triggers on the table.
   [[nodiscard]] virtual bool may_install(const TableName& name) = 0;
 

@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "core/hash.h"
 #include "core/text.h"
@@ -68,14 +69,17 @@ class Watch final : public sql::HorizonWatch {
 
   sql::Horizon try_look() {
     if (sees_transactions_) sleep_for(std::chrono::ceil<Duration>(rested_by_ - Clock::now()), {});
+    const auto offset_in = [](int months) {
+      return fmt::format("TIMESTAMPDIFF(SECOND, {0}, CONVERT_TZ({0}, '+00:00', 'SYSTEM'))",
+                         fmt::format("NOW() + INTERVAL {} MONTH", months));
+    };
     const std::vector<std::string> server =
         session_
-            .query(
-                "SELECT CAST(UNIX_TIMESTAMP(NOW(6)) * 1000000 AS SIGNED), @@global.time_zone, "
-                "TIME_FORMAT(TIMEDIFF(CONVERT_TZ(NOW(), '+00:00', 'SYSTEM'), NOW()), '%H:%i')")
+            .query("SELECT CAST(UNIX_TIMESTAMP(NOW(6)) * 1000000 AS SIGNED), @@global.time_zone, " +
+                   join_each(std::array{0, 3, 6, 9}, ", ", offset_in))
             .rows.at(0);
     sql::Horizon horizon{.now = sql::number_of(server[0]), .zone = server[1]};
-    if (horizon.zone == "SYSTEM") horizon.zone = (server[2].starts_with('-') ? "" : "+") + server[2];
+    if (horizon.zone == "SYSTEM") horizon.set_zone(std::span(server).subspan(2));
     const std::optional<bool> is_replica = source_.is_replica();
     horizon.lags = is_replica.value_or(true);
 

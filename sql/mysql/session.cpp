@@ -33,7 +33,9 @@ bool is_transient(unsigned code, std::string_view message) {
 }
 
 std::vector<std::string> remedies_for(unsigned code) {
-  if (among(code, {1045, 1698})) return {"check the user and the password, and that the account admits this host"};
+  if (among(code, {1045, 1698}))
+    return {"check the user and the password, and that the account admits this host",
+            "an anonymous account for this host is tried before one for '%': drop it, or name the host in yours"};
   if (among(code, {2002, 2003, 2005})) return {"check the host and the port, and that the server is running"};
   if (code == server_lost) return {"if the server is only slow to answer, raise read_timeout in the URL"};
   if (code == tls_error) return {"check ssl-mode and ssl-ca in the URL, and that the certificate names this host"};

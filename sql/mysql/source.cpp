@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "core/text.h"
@@ -111,6 +112,24 @@ std::vector<Finding> Source::check(Use use, std::span<const sql::TableFacts> tab
   return findings;
 }
 
+std::vector<Finding> Source::check_sight(const TableFilter& filter, std::span<const TableName> names) {
+  std::vector<Finding> findings;
+  std::set<std::string> settled = catalog_.readable_databases(names);
+  for (const TableName& name : names) {
+    for (const TablePattern& pattern : filter.patterns()) {
+      if (pattern.literal() || !pattern.matches(name) || !settled.insert(name.db).second) continue;
+      findings.push_back(
+          {Severity::warning,
+           fmt::format(
+               R"(the account may read only some tables of "{}", so {} may match others that are left out unseen)",
+               name.db, pattern.text()),
+           {fmt::format("GRANT SELECT ON {}.* TO {};", quote_name(name.db), account()),
+            "or name each table in `tables`"}});
+    }
+  }
+  return findings;
+}
+
 void Source::check_triggers(std::span<const sql::TableFacts> tables, std::vector<Finding>& findings) {
   const auto refuse = [&](std::string problem, std::string remedy) {
     findings.push_back({.problem = std::move(problem), .remedies = {std::move(remedy)}});
@@ -132,7 +151,8 @@ void Source::check_triggers(std::span<const sql::TableFacts> tables, std::vector
   }
   if (!session_.try_query(fmt::format("SELECT 1 FROM {} LIMIT 1", innodb_tables()))) {
     findings.push_back({Severity::warning,
-                        "without the PROCESS privilege, a TRUNCATE or a dropped partition can go unnoticed",
+                        "without the PROCESS privilege, a TRUNCATE or a dropped partition can go unnoticed, and an "
+                        "ALTER can count as an unlogged change",
                         {fmt::format("GRANT PROCESS ON *.* TO {};", account())}});
   }
   std::vector<TableName> names;

@@ -27,6 +27,7 @@ class Source final : public sql::Source {
   }
   [[nodiscard]] std::uint64_t estimate_rows(const TableName& name) override { return catalog_.estimate_rows(name); }
   [[nodiscard]] std::vector<Finding> check(Use use, std::span<const sql::TableFacts> tables) override;
+  [[nodiscard]] std::vector<Finding> check_sight(const TableFilter& filter, std::span<const TableName> names) override;
   [[nodiscard]] bool may_install(const TableName& name) override;
   void begin_snapshot() override { session_.query("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY"); }
   [[nodiscard]] std::unique_ptr<sql::Scan> scan(const Table& columns) override;

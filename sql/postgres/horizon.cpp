@@ -6,10 +6,16 @@
 #include <fmt/core.h>
 
 #include "core/thread.h"
+#include "core/units.h"
 #include "sql/postgres/source.h"
 
 namespace tailrace::postgres {
 namespace {
+
+// The setting may also be the machine's zone, or a POSIX rule, in which "+08:00" lies west of Greenwich.
+bool is_place(const std::string& zone) {
+  return is_zone_name(zone) && (zone.starts_with("Etc/") || zone.find_first_of("0123456789") == std::string::npos);
+}
 
 class Watch final : public sql::HorizonWatch {
  public:
@@ -24,6 +30,16 @@ class Watch final : public sql::HorizonWatch {
   }
 
  private:
+  std::vector<std::string> offsets_of(const std::string& zone) {
+    const std::string query = fmt::format(
+        "SELECT extract(epoch FROM t AT TIME ZONE {} - t AT TIME ZONE 'UTC')::int "
+        "FROM generate_series(now(), now() + '10 months', '3 months') t ORDER BY t",
+        quote_text(zone));
+    std::vector<std::string> offsets;
+    for (auto& row : session_.query(query).rows) offsets.push_back(std::move(row.at(0)));
+    return offsets;
+  }
+
   sql::Horizon try_look() {
     const std::vector<std::string> server =
         session_
@@ -32,6 +48,7 @@ class Watch final : public sql::HorizonWatch {
                 "pg_is_in_recovery() OR EXISTS (SELECT FROM pg_subscription_rel)")
             .rows.at(0);
     sql::Horizon horizon{.now = sql::number_of(server[0]), .lags = server[2] == "t", .zone = session_.default_zone()};
+    if (!is_place(horizon.zone)) horizon.set_zone(offsets_of(horizon.zone));
     std::vector<sql::Floors::Open> open;
     for (const auto& row :
          session_

@@ -49,6 +49,7 @@ std::vector<Finding> PollingStrategy::check(Occasion occasion, std::stop_token c
   std::vector<Finding> findings = {{Severity::info, source->description()}};
   const std::vector<TableName> names = source->tables(capture_.tables);
   check_patterns(*source, capture_.tables, names, occasion, findings);
+  std::ranges::move(source->check_sight(capture_.tables, names), std::back_inserter(findings));
   const std::vector<sql::TableFacts> tables = source->inspect(names);
   std::vector<Table> shapes;
   std::ranges::transform(tables, std::back_inserter(shapes), &sql::TableFacts::shape);

@@ -25,7 +25,7 @@ Micros floor_to(Micros time, Micros step) { return time - (((time % step) + step
 
 Seconds seconds_at(Micros instant) { return Seconds(cctz::seconds(floor_to(instant, second) / second)); }
 
-cctz::time_zone zone_named(const std::string& name) {
+std::optional<cctz::time_zone> find_zone(const std::string& name) {
   // An offset is read as that of a time.
   if (name.starts_with('+') || name.starts_with('-') || name == "Z") {
     if (const auto ms = parse_time("1970-01-01T00:00:00" + name))
@@ -33,8 +33,21 @@ cctz::time_zone zone_named(const std::string& name) {
   }
   cctz::time_zone zone;
   if (is_zone_name(name) && cctz::load_time_zone(name, &zone)) return zone;
+  return std::nullopt;
+}
+
+cctz::time_zone zone_named(const std::string& name) {
+  if (const std::optional<cctz::time_zone> zone = find_zone(name)) return *zone;
   throw Error(ErrorKind::unfit, fmt::format(R"("{}" is not a time zone that this machine knows)", name),
               {R"(give the `zone` as a name such as "UTC" or "Europe/Berlin", or an offset such as "+08:00")"});
+}
+
+int offset_at(const cctz::time_zone& zone, Micros instant) { return zone.lookup(seconds_at(instant)).offset; }
+
+int winter_offset(const cctz::time_zone& zone, Micros now) {
+  int lowest = offset_at(zone, now);
+  for (const int season : {1, 2, 3}) lowest = std::min(lowest, offset_at(zone, now + (91 * day * season)));
+  return lowest;
 }
 
 // Of "2026-01-02", "2026-01-02 10:01:00.5" or the same with a T. What follows goes to `rest`.
@@ -129,9 +142,19 @@ std::optional<StampFormat> StampFormat::of(Kind kind, const Value& sample, const
     format.form_ = Form::number;
     format.unit_ = options.unit ? *options.unit : unit_of(number_in(sample).value_or(0), now);
   }
+  format.is_zone_given_ = options.zone && format.form_ != Form::number && kind != Kind::timestamp;
   format.assumes_zone_ = !zone;
   format.zone_ = std::make_shared<const Zone>(Zone{zone_named(zone.value_or(server_zone))});
   return format;
+}
+
+bool StampFormat::is_ahead_of(const sql::Horizon& server, bool is_stamped_by_server) const {
+  const std::optional<cctz::time_zone> today = find_zone(server.zone);
+  if (!is_zone_given_ || !today) return false;
+  const int lead_now = offset_at(zone_->rules, server.now) - offset_at(*today, server.now);
+  const int lead_in_winter = winter_offset(zone_->rules, server.now) -
+                             winter_offset(find_zone(server.winter_zone).value_or(*today), server.now);
+  return is_stamped_by_server ? lead_now > 0 || lead_in_winter > 0 : lead_now == 0 && lead_in_winter > 0;
 }
 
 Micros StampFormat::stamp_of(const Value& value) const {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/table.h"
+#include "sql/horizon.h"
 #include "sql/scan.h"
 #include "strategies/timestamp/settings.h"
 
@@ -38,6 +39,10 @@ class StampFormat {
   // Every text is taken to have the offset of the sample, which is not that of UTC.
   [[nodiscard]] bool assumes_offset() const { return assumes_offset_; }
 
+  // A zone has been given for it that is ahead of the server's, now or in winter. Another's stamps may be in any zone,
+  // so for them it must also agree with the server's today. False if this machine does not know the server's zone.
+  [[nodiscard]] bool is_ahead_of(const sql::Horizon& server, bool is_stamped_by_server) const;
+
   // `dawn` for NULL, and `dusk` for what is no time.
   [[nodiscard]] Micros stamp_of(const Value& value) const;
   // The earlier one, where local time repeats.
@@ -57,6 +62,7 @@ class StampFormat {
   Form form_ = Form::time;
   Unit unit_ = Unit::seconds;
   std::shared_ptr<const Zone> zone_;
+  bool is_zone_given_ = false;
   bool assumes_zone_ = false;
   bool assumes_offset_ = false;
 };

@@ -47,13 +47,23 @@ void check_table(sql::Source& source, StampedTable table, const sql::Horizon& ho
                      column, name),
          {R"(name its zone, as in zone = "Europe/Berlin" under [pipeline.timestamp])"}});
   }
+  const std::string server_zone =
+      horizon.winter_zone.empty() ? horizon.zone : fmt::format("{} ({} in winter)", horizon.zone, horizon.winter_zone);
+  if (format && format->is_ahead_of(horizon, table.is_stamped_by_server())) {
+    findings.push_back(
+        {Severity::warning,
+         fmt::format(
+             R"(the `zone` of "{}" of {} is ahead of the database's, {}, now or in winter; rows stamped in that are then missed)",
+             column, name, server_zone),
+         {R"(unless every writer sets that `zone` for itself, give the name of the database's, such as "Europe/Berlin")"}});
+  }
   if (!format || !format->assumes_zone()) return;
   // SQLite's own stamps are in UTC, and it has no setting that says otherwise.
   findings.push_back(
       {horizon.version.empty() ? Severity::warning : Severity::info,
        fmt::format(
            R"("{}" of {} has no zone, and is taken to be in {}; rows stamped in a zone west of that are missed)",
-           column, name, horizon.zone),
+           column, name, server_zone),
        {R"(say which it is in, as in zone = "UTC" under [pipeline.timestamp])"}});
 }
 

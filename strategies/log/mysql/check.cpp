@@ -153,6 +153,7 @@ class Checker {
   void check_tables() {
     const std::vector<TableName> names = server_.catalog().tables(capture_.tables);
     check_patterns(names);
+    std::ranges::move(server_.source().check_sight(capture_.tables, names), std::back_inserter(findings_));
     const std::set<std::string> granted = server_.catalog().readable_databases(names);
     std::vector<TableName> readable;
     for (const TableName& name : names) {
@@ -289,7 +290,7 @@ std::vector<Finding> check_cascades(BinlogServer& server, std::span<const TableN
                         fmt::format(R"(the server does not log what the foreign key "{}" ({}) does to {})",
                                     cascade.constraint, cascade.actions, cascade.table.text()),
                         {"each change of the parent that could set it off counts as an unlogged change of the table",
-                         R"(to have the table read again each time: on_unlogged_change = "reread")"}});
+                         R"(with on_unlogged_change = "reread", the table is then read again)"}});
   }
   return findings;
 }

@@ -6,7 +6,7 @@
 
 #include "core/text.h"
 #include "sql/mysql/catalog.h"
-#include "tests/support/trial.h"
+#include "tests/support/portable.h"
 
 namespace tailrace::test {
 
@@ -185,6 +185,25 @@ TEST_CASE("on Amazon RDS check reads the retention and advises in its terms", "[
                    Contains("in the DB parameter group") && !Contains("SET PERSIST"));
     server.script("mysql", "UPDATE rds_settings SET value = '168'; RENAME TABLE rds_settings TO rds_configuration");
     CHECK_THAT(trial.expect(2, "check").out, Contains("kept for 7d") && !Contains("rds_set_configuration"));
+  });
+}
+
+TEST_CASE("a wildcard gets a warning where the server hides tables from the account", "[check]") {
+  on_each({"mariadb", "mysql84"}, {"log", "timestamp"}, [](AnyTrial& trial) {
+    trial.create_items(1, "item_seen");
+    trial.create_items(1, "item_hidden");
+    trial.sql(
+        fmt::format("CREATE USER few_{0} IDENTIFIED BY 'x'; GRANT SELECT ON item_seen TO few_{0};"
+                    "GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO few_{0}",
+                    trial.db()));
+    trial.url = fmt::format("mysql://few_{0}:x@127.0.0.1:{1}/{0}", trial.db(), port_of(trial.host()));
+    const std::string settings = trial.settings;
+    trial.settings = settings + "tables = ['item_seen']";
+    CHECK_THAT(trial.expect(0, "check").out, !Contains("left out unseen"));
+    trial.settings = settings + "tables = ['item_*']";
+    CHECK_THAT(trial.once().err, Contains("item_* may match others that are left out unseen"));
+    trial.sql(fmt::format("GRANT SELECT ON {0}.* TO few_{0}", trial.db()));
+    CHECK_THAT(trial.expect(0, "check").out, !Contains("left out unseen") && Contains("2 tables"));
   });
 }
 

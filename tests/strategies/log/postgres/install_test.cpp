@@ -124,4 +124,29 @@ TEST_CASE("a run without a state leaves no slot behind", "[wal][install]") {
   });
 }
 
+TEST_CASE("uninstall leaves what another state has installed under the same name by another strategy",
+          "[wal][install]") {
+  on_wal([](AnyTrial& trial) {
+    trial.create_items(1);
+    trial.create_items(1, "others");
+    trial.settings = "tables = ['items']";
+    trial.begin();
+
+    AnyTrial namesake(trial.host(), "trigger", "tables = ['others']");
+    namesake.url = trial.url;
+    namesake.begin();
+    for (int times = 0; times < 2; ++times)
+      CHECK_THAT(namesake.expect(0, "uninstall").err, Contains("what the log strategy has installed"));
+    CHECK(trial.own_triggers().empty());
+    trial.sql(trial.insert(2));
+    trial.once();
+    CHECK(afters_of(trial.events(), "c").size() == 1);
+
+    INFO("its own goes, whatever the config says by now");
+    trial.settings += "\nstrategy = 'timestamp'";
+    trial.expect(0, "uninstall");
+    CHECK(slot(trial, "count(*)") + published(trial) == "0");
+  });
+}
+
 }  // namespace tailrace::test::wal
