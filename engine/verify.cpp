@@ -44,6 +44,8 @@ class PipelineVerifier {
       const std::unique_ptr<Sink> target = make_sink(sink, pipeline_, pipeline_.strategy);
       const std::unique_ptr<Holdings> holdings = target->holdings();
       if (!holdings) return false;
+      if (const std::optional<Checkpoint> stored = store_.peek(id); stored && !stored->error.empty())
+        log::warn("{}: its last run has failed: {}", id.text(), stored->error);
       own.tables = compare(sink, id, *holdings);
     } catch (...) {
       own.failures.push_back(within_once(Error::current(), id.text()));

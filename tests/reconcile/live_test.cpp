@@ -103,6 +103,17 @@ TEST_CASE("a table is not judged while a change to all of it is on its way", "[v
   report_of(trial, 0);
 }
 
+TEST_CASE("a verification tells of the error that has stopped a sink", "[verify]") {
+  AnyTrial trial(shared_host("mariadb"), "log", "on_unlogged_change = 'stop'");
+  trial.create_items(3);
+  trial.create_items(3, "other");
+  trial.begin();
+  CHECK_THAT(trial.expect(0, "verify").err, !Contains("its last run has failed"));
+  trial.sql("SET binlog_format = STATEMENT; UPDATE other SET version = 1");
+  trial.once(3);
+  CHECK_THAT(trial.expect(0, "verify", {"items"}).err, Contains("its last run has failed") && Contains("other"));
+}
+
 TEST_CASE("rows that are marked as deleted are not missing", "[verify]") {
   AnyTrial trial(shared_host("sqlite"), "timestamp",
                  "[pipeline.timestamp]\nsoft_delete = 'note'\n[pipeline.table.items]\nexclude_columns = ['note']");
