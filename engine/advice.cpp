@@ -63,7 +63,8 @@ class Advisor {
   }
 
   Advice run() {
-    const std::vector<sql::TableFacts> tables = source_->inspect(source_->tables(pipeline_.capture.tables));
+    const std::vector<TableName> names = source_->tables(pipeline_.capture.tables);
+    const std::vector<sql::TableFacts> tables = source_->inspect(names);
     if (tables.empty()) {
       throw Error(ErrorKind::unfit, "there is no table that matches and that the account can see",
                   {"check the URL's database and --table, and that the account has SELECT"});
@@ -86,6 +87,8 @@ class Advisor {
       for (const std::string& reason : table.reasons)
         advice.config += fmt::format("#   {}\n", printable(reason, false));
     }
+    for (const Finding& hidden : source_->check_sight(pipeline_.capture.tables, names))
+      advice.config += fmt::format("# Warning: {}\n", printable(hidden.problem, false));
     advice.config += "\nstate = \"state\"\n";
     for (const std::string_view strategy : sql::strategy_names) advice.config += pipeline_text(std::string(strategy));
     return advice;
@@ -187,8 +190,8 @@ class Advisor {
 
   // Today's offset would hide rows once the clocks go back.
   [[nodiscard]] std::string zone_line() const {
-    if (!horizon_.winter_zone.empty())
-      return "# zone = \"Europe/Berlin\"  # Name the stamps' own. Until then the database's is followed.\n";
+    if (horizon_.seasons)
+      return "# zone = \"AREA/CITY\"  # Name the stamps' own. Until then the database's is followed.\n";
     return fmt::format("zone = {}  # The database's. Correct it if the stamps are in another.\n",
                        toml_text(horizon_.zone));
   }

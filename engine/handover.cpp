@@ -22,17 +22,6 @@
 namespace tailrace {
 namespace {
 
-// Those of which the pipeline still has something.
-std::set<std::string> former_strategies(const PipelineSettings& pipeline, PositionStore& store) {
-  std::set<std::string> strategies = unsettled_strategies(store, pipeline.name());
-  for (const auto& [id, checkpoint] : checkpoints_of(pipeline, store)) strategies.insert(checkpoint.position.strategy);
-  for (const Claim& claim : store.claims()) {
-    if (claim.pipeline == pipeline.name()) strategies.insert(claim.strategy);
-  }
-  strategies.erase(pipeline.strategy);
-  return strategies;
-}
-
 std::set<std::string> strategies_with_sinks(const PipelineSettings& pipeline, PositionStore& store) {
   std::set<std::string> strategies;
   for (const SinkId& id : store.sinks()) {
@@ -202,6 +191,16 @@ class Handover {
 };
 
 }  // namespace
+
+std::set<std::string> former_strategies(const PipelineSettings& pipeline, PositionStore& store) {
+  std::set<std::string> strategies = unsettled_strategies(store, pipeline.name());
+  for (const auto& [id, checkpoint] : checkpoints_of(pipeline, store)) strategies.insert(checkpoint.position.strategy);
+  for (const Claim& claim : store.claims()) {
+    if (claim.pipeline == pipeline.name()) strategies.insert(claim.strategy);
+  }
+  strategies.erase(pipeline.strategy);
+  return strategies;
+}
 
 void clear_after_handover(const PipelineSettings& pipeline, PositionStore& store) {
   sweep_relays(store, pipeline.name());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -7,6 +8,9 @@
 #include "engine/settings.h"
 
 namespace tailrace {
+
+// The other strategies of which the pipeline still has something, as far as the store knows.
+[[nodiscard]] std::set<std::string> former_strategies(const PipelineSettings& pipeline, PositionStore& store);
 
 // Removes from the source and the store what belongs to strategies that the pipeline has left, and that no sink stands
 // in any more. The caller holds its lease.

@@ -1,24 +1,29 @@
 // The commands that change the sources: install and uninstall.
 
 #include <algorithm>
-#include <set>
 
 #include "core/log.h"
 #include "core/pipeline.h"
+#include "engine/handover.h"
 #include "engine/wiring.h"
-#include "watermark/handover_state.h"
 
 namespace tailrace {
 namespace {
 
 // `strategy` may have been changed since it was installed. But another config may have a pipeline of the same name.
-std::set<std::string> own_strategies(const PipelineSettings& pipeline, PositionStore& store) {
-  std::set<std::string> own = unsettled_strategies(store, pipeline.name());
-  own.insert(pipeline.strategy);
-  for (const Claim& claim : store.claims()) {
-    if (claim.pipeline == pipeline.name()) own.insert(claim.strategy);
-  }
-  return own;
+std::vector<std::string> uninstall_by(const std::string& strategy, const PipelineSettings& pipeline,
+                                      PositionStore& store, bool dry_run) {
+  PipelineSettings installed = pipeline;
+  installed.strategy = strategy;
+  const std::unique_ptr<Strategy> owner = make_strategy(installed, store);
+  if (strategy == pipeline.strategy) return owner->uninstall(dry_run);
+  if (owner->uninstall(true).empty()) return {};
+  if (former_strategies(pipeline, store).contains(strategy)) return owner->uninstall(dry_run);
+  log::warn(
+      "{0}: what the {1} strategy has installed under that name stays, since this state has no record of it\n"
+      "  unless another config needs it, set strategy = \"{1}\" and uninstall again",
+      subject_of(pipeline), strategy);
+  return {};
 }
 
 }  // namespace
@@ -52,22 +57,13 @@ std::vector<PerPipeline<std::string>> Engine::uninstall(bool dry_run) const {
     if (!dry_run) leases.push_back(store->lease(pipeline.name()));
   }
   std::vector<PerPipeline<std::string>> done;
-  for (PipelineSettings pipeline : settings.pipelines) {
+  for (const PipelineSettings& pipeline : settings.pipelines) {
     std::vector<std::string>& statements = done.emplace_back(PerPipeline<std::string>{pipeline.name(), {}}).items;
-    const std::set<std::string> own = own_strategies(pipeline, *store);
     // These keep something in a source.
-    for (const char* strategy : {"log", "trigger"}) {
-      pipeline.strategy = strategy;
-      if (pipeline.strategy == "log" && pipeline.source.postgres() == nullptr) continue;
+    for (const std::string strategy : {"log", "trigger"}) {
+      if (strategy == "log" && pipeline.source.postgres() == nullptr) continue;
       with_retries(pipeline, [&] {
-        if (own.contains(strategy)) {
-          std::ranges::move(make_strategy(pipeline, *store)->uninstall(dry_run), std::back_inserter(statements));
-        } else if (!make_strategy(pipeline, *store)->uninstall(true).empty()) {
-          log::warn(
-              "{0}: what the {1} strategy has installed under that name stays, since this state has not used it\n"
-              "  unless another config needs it, set strategy = \"{1}\" and uninstall again",
-              subject_of(pipeline), strategy);
-        }
+        std::ranges::move(uninstall_by(strategy, pipeline, *store, dry_run), std::back_inserter(statements));
       });
     }
     if (!dry_run) store->claim(pipeline.name(), {});

@@ -15,16 +15,17 @@ constexpr std::int64_t margin = 1'000'000;
 // How long a statement is taken to have waited before its transaction began, where there is no knowing.
 constexpr std::int64_t guessed_wait = 600'000'000;
 
+}  // namespace
+
 std::string offset_text(std::int64_t seconds) {
   return fmt::format("{}{:02}:{:02}", seconds < 0 ? '-' : '+', std::abs(seconds) / 3600, std::abs(seconds) / 60 % 60);
 }
 
-}  // namespace
-
 void Horizon::set_zone(std::span<const std::string> offsets) {
   const auto [lowest, highest] = std::ranges::minmax_element(offsets, {}, number_of);
-  zone = offset_text(number_of(offsets.front()));
-  if (*lowest != *highest) winter_zone = offset_text(number_of(*lowest));
+  const std::int64_t today = number_of(offsets[0]);
+  zone = offset_text(today);
+  if (*lowest != *highest) seasons = {today, number_of(*lowest), number_of(*highest), offsets[0] != offsets[1]};
 }
 
 Floors::Floor Floors::floor_of(const Open& transaction) const {

@@ -9,6 +9,17 @@
 
 namespace tailrace::sql {
 
+// A zone's offsets from UTC, in seconds.
+struct Seasons {
+  std::int64_t today = 0;
+  std::int64_t winter = 0;  // The lowest in the year.
+  std::int64_t summer = 0;
+  bool has_just_changed = false;  // Within a day.
+};
+
+// As +08:00.
+[[nodiscard]] std::string offset_text(std::int64_t seconds);
+
 // How far back the stamps of rows that have yet to be committed can lie. Times are the database's, in microseconds
 // since 1970.
 struct Horizon {
@@ -26,10 +37,10 @@ struct Horizon {
   bool lags = false;
 
   std::string zone;  // In which the database's sessions tell local time by default: a name, or an offset like +08:00.
-  std::string winter_zone;  // Where `zone` is only today's offset of one that changes: the lowest in the year.
-  std::string version;      // Where not empty: equal for two looks with no commit between them.
+  std::optional<Seasons> seasons;  // Where `zone` is only today's offset of one that changes.
+  std::string version;             // Where not empty: equal for two looks with no commit between them.
 
-  // For a zone whose name says nothing: from its offsets in seconds, now and in each other season.
+  // For a zone whose name says nothing: from its offsets in seconds, now, a day ago, and in each other season.
   void set_zone(std::span<const std::string> offsets);
 };
 

@@ -69,14 +69,14 @@ class Watch final : public sql::HorizonWatch {
 
   sql::Horizon try_look() {
     if (sees_transactions_) sleep_for(std::chrono::ceil<Duration>(rested_by_ - Clock::now()), {});
-    const auto offset_in = [](int months) {
+    const auto offset_in = [](int days) {
       return fmt::format("TIMESTAMPDIFF(SECOND, {0}, CONVERT_TZ({0}, '+00:00', 'SYSTEM'))",
-                         fmt::format("NOW() + INTERVAL {} MONTH", months));
+                         fmt::format("NOW() + INTERVAL {} DAY", days));
     };
     const std::vector<std::string> server =
         session_
             .query("SELECT CAST(UNIX_TIMESTAMP(NOW(6)) * 1000000 AS SIGNED), @@global.time_zone, " +
-                   join_each(std::array{0, 3, 6, 9}, ", ", offset_in))
+                   join_each(std::array{0, -1, 91, 182, 273}, ", ", offset_in))
             .rows.at(0);
     sql::Horizon horizon{.now = sql::number_of(server[0]), .zone = server[1]};
     if (horizon.zone == "SYSTEM") horizon.set_zone(std::span(server).subspan(2));

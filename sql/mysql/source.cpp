@@ -117,7 +117,7 @@ std::vector<Finding> Source::check_sight(const TableFilter& filter, std::span<co
   std::set<std::string> settled = catalog_.readable_databases(names);
   for (const TableName& name : names) {
     for (const TablePattern& pattern : filter.patterns()) {
-      if (pattern.literal() || !pattern.matches(name) || !settled.insert(name.db).second) continue;
+      if (glob_literal(pattern.table()) || !pattern.matches(name) || !settled.insert(name.db).second) continue;
       findings.push_back(
           {Severity::warning,
            fmt::format(

@@ -14,6 +14,7 @@ namespace {
 
 // The setting may also be the machine's zone, or a POSIX rule, in which "+08:00" lies west of Greenwich.
 bool is_place(const std::string& zone) {
+  if (zone == "EST5EDT" || zone == "CST6CDT" || zone == "MST7MDT" || zone == "PST8PDT") return true;
   return is_zone_name(zone) && (zone.starts_with("Etc/") || zone.find_first_of("0123456789") == std::string::npos);
 }
 
@@ -33,7 +34,8 @@ class Watch final : public sql::HorizonWatch {
   std::vector<std::string> offsets_of(const std::string& zone) {
     const std::string query = fmt::format(
         "SELECT extract(epoch FROM t AT TIME ZONE {} - t AT TIME ZONE 'UTC')::int "
-        "FROM generate_series(now(), now() + '10 months', '3 months') t ORDER BY t",
+        "FROM unnest(ARRAY[0, -1, 91, 182, 273]) WITH ORDINALITY a (days, n), LATERAL (SELECT now() + days * interval "
+        "'1 day') b (t) ORDER BY n",
         quote_text(zone));
     std::vector<std::string> offsets;
     for (auto& row : session_.query(query).rows) offsets.push_back(std::move(row.at(0)));

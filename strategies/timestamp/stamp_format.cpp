@@ -42,12 +42,10 @@ cctz::time_zone zone_named(const std::string& name) {
               {R"(give the `zone` as a name such as "UTC" or "Europe/Berlin", or an offset such as "+08:00")"});
 }
 
-int offset_at(const cctz::time_zone& zone, Micros instant) { return zone.lookup(seconds_at(instant)).offset; }
-
-int winter_offset(const cctz::time_zone& zone, Micros now) {
-  int lowest = offset_at(zone, now);
-  for (const int season : {1, 2, 3}) lowest = std::min(lowest, offset_at(zone, now + (91 * day * season)));
-  return lowest;
+sql::Seasons seasons_of(const cctz::time_zone& zone, Micros now) {
+  const auto in_season = [&](int season) { return zone.lookup(seconds_at(now + (91 * day * season))).offset; };
+  const auto [winter, summer] = std::minmax({in_season(0), in_season(1), in_season(2), in_season(3)});
+  return {.today = in_season(0), .winter = winter, .summer = summer};
 }
 
 // Of "2026-01-02", "2026-01-02 10:01:00.5" or the same with a T. What follows goes to `rest`.
@@ -149,12 +147,19 @@ std::optional<StampFormat> StampFormat::of(Kind kind, const Value& sample, const
 }
 
 bool StampFormat::is_ahead_of(const sql::Horizon& server, bool is_stamped_by_server) const {
-  const std::optional<cctz::time_zone> today = find_zone(server.zone);
-  if (!is_zone_given_ || !today) return false;
-  const int lead_now = offset_at(zone_->rules, server.now) - offset_at(*today, server.now);
-  const int lead_in_winter = winter_offset(zone_->rules, server.now) -
-                             winter_offset(find_zone(server.winter_zone).value_or(*today), server.now);
-  return is_stamped_by_server ? lead_now > 0 || lead_in_winter > 0 : lead_now == 0 && lead_in_winter > 0;
+  const std::optional<cctz::time_zone> zone = find_zone(server.zone);
+  if (!is_zone_given_ || !zone) return false;
+  const sql::Seasons own = seasons_of(zone_->rules, server.now);
+  const sql::Seasons servers = server.seasons.value_or(seasons_of(*zone, server.now));
+  if (is_stamped_by_server) return own.today > servers.today || own.winter > servers.winter;
+  return own.winter > servers.winter && own.winter == servers.summer && own.summer == servers.summer;
+}
+
+Micros StampFormat::doubt(Micros from, const sql::Horizon& server) const {
+  if (!assumes_zone_ || !server.seasons || from <= dawn / 2) return 0;
+  if (!server.seasons->has_just_changed && from > server.now - day) return 0;
+  const Micros lead = (server.seasons->today - server.seasons->winter) * second;
+  return form_ == Form::date && lead > 0 ? day : lead;
 }
 
 Micros StampFormat::stamp_of(const Value& value) const {

@@ -40,7 +40,7 @@ class StampFormat {
   [[nodiscard]] bool assumes_offset() const { return assumes_offset_; }
 
   // A zone has been given for it that is ahead of the server's, now or in winter. Another's stamps may be in any zone,
-  // so for them it must also agree with the server's today. False if this machine does not know the server's zone.
+  // so for them only the server's summer offset counts. False if this machine does not know the server's zone.
   [[nodiscard]] bool is_ahead_of(const sql::Horizon& server, bool is_stamped_by_server) const;
 
   // `dawn` for NULL, and `dusk` for what is no time.
@@ -49,6 +49,9 @@ class StampFormat {
   [[nodiscard]] Micros instant_of(Micros stamp) const;
   // The lowest stamp that a row gets from instant `from` until `to`, even if the clocks go back in between.
   [[nodiscard]] Micros lowest(Micros from, Micros to) const;
+
+  // How much lower than that a stamp from instant `from` may be, where only the server's offset of today is known.
+  [[nodiscard]] Micros doubt(Micros from, const sql::Horizon& server) const;
 
   // The ranges of values, in order, that hold the stamps from one up to another. They point into `arena`.
   [[nodiscard]] std::vector<sql::Scan::Bounds> ranges(Micros from, Micros before, Arena& arena) const;

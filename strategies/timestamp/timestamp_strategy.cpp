@@ -48,7 +48,8 @@ void check_table(sql::Source& source, StampedTable table, const sql::Horizon& ho
          {R"(name its zone, as in zone = "Europe/Berlin" under [pipeline.timestamp])"}});
   }
   const std::string server_zone =
-      horizon.winter_zone.empty() ? horizon.zone : fmt::format("{} ({} in winter)", horizon.zone, horizon.winter_zone);
+      horizon.seasons ? fmt::format("{} ({} in winter)", horizon.zone, sql::offset_text(horizon.seasons->winter))
+                      : horizon.zone;
   if (format && format->is_ahead_of(horizon, table.is_stamped_by_server())) {
     findings.push_back(
         {Severity::warning,

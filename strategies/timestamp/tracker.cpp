@@ -157,10 +157,17 @@ void Tracker::pass(const sql::Horizon& horizon, Sending sending) {
   if (!format_) return;
   const StampFormat format = *format_;
   const Micros watermark = notes_.watermark.value_or(dawn);
+  const auto start = [&] {
+    const Micros lowest = format.lowest(watermark, horizon.now);
+    // The last pass has noted where it was safe to go on, unless there was none or the watermark has gone back.
+    if (lowest >= notes_.lowest_stamp && !notes_.resends) return notes_.lowest_stamp;
+    return std::min(notes_.lowest_stamp, lowest - format.doubt(watermark, horizon));
+  };
   Pass pass = notes_.pass ? *notes_.pass
                           : Pass{.bound = horizon.is_guess ? watermark : std::max(watermark, bound_of(horizon)),
-                                 .from = std::min(notes_.lowest_stamp, format.lowest(watermark, horizon.now))};
-  const Micros remembered = format.lowest(pass.bound, horizon.now);
+                                 .from = start()};
+  const Micros at_bound = format.lowest(pass.bound, horizon.now);
+  const Micros remembered = std::min(at_bound, std::max(pass.from, at_bound - format.doubt(pass.bound, horizon)));
   Arena arena;
   const std::vector<sql::Scan::Bounds> ranges = format.ranges(pass.from, dusk, arena);
   for (; pass.range < ranges.size(); ++pass.range, pass.after.clear()) {

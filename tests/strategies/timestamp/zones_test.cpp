@@ -3,6 +3,7 @@
 #include <array>
 #include <catch2/catch.hpp>
 
+#include "core/units.h"
 #include "tests/support/portable.h"
 
 namespace tailrace::test::zones {
@@ -47,8 +48,45 @@ TEST_CASE("today's offset is not taken for the zone of a server that has summer 
       CHECK_THAT(trial.once().err, warning());
       CHECK_THAT(check_with(trial, place), !warning());
       CHECK_THAT(check_with(trial, winter), !warning());
+      trial.sql("ALTER TABLE t MODIFY updated_at DATETIME");
+      CHECK_THAT(check_with(trial, summer), warning());
+      CHECK_THAT(check_with(trial, "Pacific/Auckland"), !warning());
     }
   });
+}
+
+TEST_CASE("without a zone, no row is lost as the server's clocks change", "[timestamp]") {
+  // The changes in New York.
+  const auto [time, is_spring] =
+      GENERATE(table<std::string, bool>({{"2027-03-14T07:00:00Z", true}, {"2027-11-07T06:00:00Z", false}}));
+  INFO(time);
+  const harness::TempDir folder;
+  const std::int64_t lead = (parse_time(time).value_or(0) - now_ms()) / 1000;
+  const auto set_clock = [&](std::int64_t later) {
+    harness::write_file(folder / "draft", fmt::format("{:+}", lead + later));
+    std::filesystem::rename(folder / "draft", folder / "clock");
+  };
+  set_clock(-600);
+  Server server("mariadb", {"--default-time-zone=SYSTEM"},
+                {"TZ=America/New_York", "LD_PRELOAD=/usr/$LIB/faketime/libfaketimeMT.so.1",
+                 "FAKETIME_TIMESTAMP_FILE=" + (folder / "clock").string(), "FAKETIME_NO_CACHE=1",
+                 "FAKETIME_DONT_FAKE_MONOTONIC=1"});
+  AnyTrial trial(server, "timestamp");
+  create_local_stamps(trial);
+  trial.begin();
+  const std::unique_ptr<sql::Session> late = server.session(trial.db());
+  for (const char* statement : {"SET time_zone = SYSTEM", "BEGIN", "INSERT INTO t (id) VALUES (2)"})
+    late->query(statement);
+  const std::string hour = "SELECT HOUR(CONVERT_TZ(UTC_TIMESTAMP(), '+00:00', 'SYSTEM')) * 100 + HOUR(UTC_TIMESTAMP())";
+  REQUIRE(server.value(hour) == (is_spring ? "106" : "105"));
+  trial.once();
+  set_clock(60);
+  REQUIRE(server.value(hour) == (is_spring ? "307" : "106"));
+  trial.once();
+  late->query("COMMIT");
+  late->query("INSERT INTO t (id) VALUES (3)");
+  trial.once();
+  trial.require_replay();
 }
 
 TEST_CASE("a zone ahead of the server's gets a warning where the server makes the stamps", "[timestamp]") {
@@ -62,8 +100,11 @@ TEST_CASE("a zone ahead of the server's gets a warning where the server makes th
 }
 
 TEST_CASE("PostgreSQL's zone may be a POSIX rule, whose sign is the other way round", "[timestamp]") {
-  const auto [setting, offset] = GENERATE(table<std::string, std::string>(
-      {{"+08:00", "-08:00"}, {"UTC+3", "-03:00"}, {"8", "+08:00"}, {"Etc/GMT+5", "Etc/GMT+5"}}));
+  const auto [setting, offset] = GENERATE(table<std::string, std::string>({{"+08:00", "-08:00"},
+                                                                           {"UTC+3", "-03:00"},
+                                                                           {"8", "+08:00"},
+                                                                           {"EST5EDT", "EST5EDT"},
+                                                                           {"Etc/GMT+5", "Etc/GMT+5"}}));
   INFO(setting);
   AnyTrial trial(shared_host("postgres"), "timestamp");
   trial.sql(
@@ -75,6 +116,16 @@ TEST_CASE("PostgreSQL's zone may be a POSIX rule, whose sign is the other way ro
   trial.sql(fmt::format("SET timezone = '{}'; INSERT INTO t VALUES (1, now())", setting));
   trial.once();
   trial.require_replay();
+}
+
+TEST_CASE("PostgreSQL's POSIX rule may have summer time", "[timestamp][init]") {
+  AnyTrial trial(shared_host("postgres"), "timestamp");
+  trial.sql(
+      fmt::format("ALTER DATABASE {} SET timezone = 'CET-1CEST,M3.5.0,M10.5.0/3';"
+                  "CREATE TABLE t (id INT PRIMARY KEY, updated_at timestamp); CREATE INDEX ON t (updated_at)",
+                  trial.db()));
+  CHECK_THAT(init(trial), Contains("\n# zone = "));
+  CHECK_THAT(check_with(trial, "+02:00"), warning() && Contains("(+01:00 in winter)"));
 }
 
 }  // namespace tailrace::test::zones

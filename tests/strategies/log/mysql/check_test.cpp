@@ -198,10 +198,11 @@ TEST_CASE("a wildcard gets a warning where the server hides tables from the acco
                     trial.db()));
     trial.url = fmt::format("mysql://few_{0}:x@127.0.0.1:{1}/{0}", trial.db(), port_of(trial.host()));
     const std::string settings = trial.settings;
-    trial.settings = settings + "tables = ['item_seen']";
+    trial.settings = settings + "tables = ['item_seen', '*.item_seen']";
     CHECK_THAT(trial.expect(0, "check").out, !Contains("left out unseen"));
     trial.settings = settings + "tables = ['item_*']";
     CHECK_THAT(trial.once().err, Contains("item_* may match others that are left out unseen"));
+    CHECK_THAT(run_tailrace({"init", trial.url}).out, Contains("left out unseen"));
     trial.sql(fmt::format("GRANT SELECT ON {0}.* TO few_{0}", trial.db()));
     CHECK_THAT(trial.expect(0, "check").out, !Contains("left out unseen") && Contains("2 tables"));
   });

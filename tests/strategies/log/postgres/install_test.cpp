@@ -143,7 +143,8 @@ TEST_CASE("uninstall leaves what another state has installed under the same name
     CHECK(afters_of(trial.events(), "c").size() == 1);
 
     INFO("its own goes, whatever the config says by now");
-    trial.settings += "\nstrategy = 'timestamp'";
+    trial.settings += "\nstrategy = 'trigger'";
+    trial.expect(0, "install");
     trial.expect(0, "uninstall");
     CHECK(slot(trial, "count(*)") + published(trial) == "0");
   });
