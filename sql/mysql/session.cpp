@@ -111,7 +111,14 @@ void Session::open(const Endpoint& endpoint, std::stop_token cancel) {
   state_ = std::make_unique<State>();
   state_->address = endpoint.address();
   if (cancel.stop_requested()) throw Error(ErrorKind::transient, "cancelled");
-  connect(endpoint);
+  try {
+    connect(endpoint);
+  } catch (const ServerError& error) {
+    // Of two threads that both need an authentication plugin for the first time, the library fails the second.
+    if (!contains(error.what(), "it is already loaded")) throw;
+    state_->handle.reset(new_handle());
+    connect(endpoint);
+  }
   state_->socket = File::duplicate(client::socket_of(state_->handle.get()), state_->address);
   state_->on_cancel.emplace(std::move(cancel), [state = state_.get()] { state->socket.break_connection(); });
 

@@ -157,6 +157,25 @@ TEST_CASE("a server without TLS is never sent the bare password", "[sql]") {
   });
 }
 
+TEST_CASE("pipelines log in at the same moment, while the library loads a plugin for one of them", "[sql]") {
+  on_servers({"mysql84"}, [](Server& server) {
+    Trial trial(server);
+    trial.create_counters(1);
+    trial.sinks += fmt::format(
+        "[[pipeline]]\nname = 'q'\nsource = '{}'\n[[pipeline.sink]]\nname = 'out'\ntype = 'stdout'\n", trial.url);
+    Words command = {"strace", "-f", "-o", "/dev/null", "-e", "trace=openat", "-e", "inject=openat:delay_enter=1s"};
+    for (const auto& folder : std::filesystem::directory_iterator("/usr/lib")) {
+      command.insert(command.end(), {"-P", folder.path() / "libmariadb3/plugin/caching_sha2_password.so"});
+    }
+    command.insert(command.end(), {TAILRACE_BINARY, "run", trial.config(), "--once"});
+    const Exit exit = Process(command, {.environment = {"ASAN_OPTIONS=detect_leaks=0"}}).wait();
+    INFO(exit.err);
+    CHECK(exit.code == 0);
+    CHECK_THAT(exit.out, Contains(R"("op":"r")"));
+    trial.require_replay();
+  });
+}
+
 TEST_CASE("login works with the server's password cache cold and warm, and a wrong password is not retried", "[sql]") {
   on_servers(all_kinds(), [](Server& server) {
     for (const char* mode : {"disabled", "preferred"}) {

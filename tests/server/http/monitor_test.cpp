@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <catch2/catch.hpp>
+#include <cmath>
 #include <csignal>
 
 #include "core/text.h"
@@ -110,8 +111,12 @@ TEST_CASE("the metrics show the shadow table's backlog, and when a slot will be 
     if (is_log) {
       watched.await("purge_seconds", "", [](double left) { return left > 1 && left < 30'000'000; });
     } else {
-      watched.await("shadow_rows", "", 3);
-      watched.await("lag_seconds", "", above(1));
+      // The first poll may come only now, and take those rows.
+      watched.await("lag_seconds", "", [&](double lag) {
+        if (watched.metric("shadow_rows") == 0) trial.sql(trial.bump("true"));
+        return lag > 1;
+      });
+      watched.await("shadow_rows", "", [](double rows) { return rows > 0 && std::fmod(rows, 3) == 0; });
     }
   });
 }
