@@ -13,6 +13,7 @@ namespace {
 
 constexpr std::string_view copy_prefix = "c:";
 constexpr std::string_view member_prefix = "m:";
+constexpr const char* making_piece = "making";
 
 std::string member_piece(const TableName& source) { return piece_name(member_prefix, codec::encode(source)); }
 
@@ -35,6 +36,7 @@ Catalog::Catalog(const Pieces& pieces) {
   try {
     for (const auto& [name, text] : pieces) {
       if (std::optional<Member> member = Member::from_piece(name, text)) put(std::move(*member));
+      if (name == making_piece) making_ = text;
       if (!name.starts_with(copy_prefix)) continue;
       const nlohmann::json json = nlohmann::json::parse(text);
       put(Copy{table_at(json, "layout"), json.at("merged"), json.at("aside")});
@@ -123,10 +125,21 @@ void Catalog::erase_member(const TableName& source) {
   sources_[erased.mapped().target].erase(erased.key());
 }
 
+PieceChanges Catalog::about_to_make(const TableName& target) {
+  making_ = copy_piece(target);
+  return {{making_piece, making_}};
+}
+
+void Catalog::note_made() {
+  making_.clear();
+  changes_[making_piece] = std::nullopt;
+}
+
 PieceChanges Catalog::take_changes(const Member& member) {
   PieceChanges taken;
   taken.insert(changes_.extract(member_piece(member.source.name)));
   taken.insert(changes_.extract(copy_piece(member.target)));
+  taken.insert(changes_.extract(making_piece));
   return taken;
 }
 

@@ -29,6 +29,9 @@ struct Member {
   [[nodiscard]] static std::optional<Member> from_piece(std::string_view name, std::string_view text);
 };
 
+// The name of the piece that tells of this copy.
+[[nodiscard]] std::string copy_piece(const TableName& target);
+
 // Which tables the sink has made, and what feeds them. It is kept in the target, as pieces.
 // A copy without members holds what the source has dropped, or is a merged one that has no shard just now.
 class Catalog {
@@ -54,10 +57,17 @@ class Catalog {
   void erase_copy(const TableName& target);
   void erase_member(const TableName& source);
 
+  // Where making a table commits by itself, this is committed first. It lasts until the copy has been put and
+  // committed.
+  [[nodiscard]] PieceChanges about_to_make(const TableName& target);
+  // Also if an earlier run has ended between the two. A table of that name is then the sink's own.
+  [[nodiscard]] bool is_making(const TableName& target) const { return making_ == copy_piece(target); }
+  void note_made();
+
   [[nodiscard]] bool has_changes() const { return !changes_.empty(); }
   // Since the last call.
   [[nodiscard]] PieceChanges take_changes() { return std::exchange(changes_, {}); }
-  // Only those of this member and its copy.
+  // Only those of this member, its copy and its making.
   [[nodiscard]] PieceChanges take_changes(const Member& member);
 
  private:
@@ -65,11 +75,9 @@ class Catalog {
   std::map<TableName, Member> members_;
   std::map<TableName, std::set<TableName>> sources_;  // By target.
   std::map<TableName, TableName> by_lower_case_;
+  std::string making_;
   PieceChanges changes_;
 };
-
-// The name of the piece that tells of this copy.
-[[nodiscard]] std::string copy_piece(const TableName& target);
 
 // The table aside: the same layout under another name.
 [[nodiscard]] Table aside_of(const Copy& copy);

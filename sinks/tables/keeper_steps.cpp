@@ -91,6 +91,27 @@ void Keeper::vacate(const TableName& source, const Route& route) {
   catalog_.erase_copy(name);
 }
 
+void Keeper::make_or_adopt(const Copy& copy, const TableName& source) {
+  const Table& layout = copy.layout;
+  bool is_there = !target_.signature(layout.name).empty();
+  // The source's table may have been altered since.
+  if (is_there && catalog_.is_making(layout.name) && !target_.misfit(layout).empty() &&
+      !target_.has_rows({layout, ""})) {
+    target_.drop(layout.name);
+    is_there = false;
+  }
+  if (!is_there) {
+    if (!is_from_journal_ && !target_.has_transactional_ddl()) target_.commit(catalog_.about_to_make(layout.name));
+    target_.create(layout);
+    return;
+  }
+  verify(layout, source);
+  const std::string other = copy.is_merged ? "" : target_.other_holder(copy_piece(layout.name));
+  if (other.empty()) return;
+  log::warn("{}: the sink {} has also written to {}; if it still does, each replaces and deletes the other's rows",
+            settings_.id.text(), other, layout.name.text());
+}
+
 void Keeper::join(const Table& shape, bool looks_for_rows) {
   const Route& route = route_of(shape.name);
   vacate(shape.name, route);
@@ -101,17 +122,8 @@ void Keeper::join(const Table& shape, bool looks_for_rows) {
               fmt::format("_tailrace_aside_{:016x}", random64())};
     Reshaping first = reshaping(made, nullptr, shape, nullptr);
     made.layout = std::move(first.alteration.after);
-    step(route.target, [&] {
-      if (target_.signature(route.target).empty()) {
-        target_.create(made.layout);
-        return;
-      }
-      verify(made.layout, shape.name);
-      const std::string other = route.is_merged ? "" : target_.other_holder(copy_piece(route.target));
-      if (other.empty()) return;
-      log::warn("{}: the sink {} has also written to {}; if it still does, each replaces and deletes the other's rows",
-                settings_.id.text(), other, route.target.text());
-    });
+    step(route.target, [&] { make_or_adopt(made, shape.name); });
+    if (catalog_.is_making(route.target)) catalog_.note_made();
     catalog_.put(std::move(made));
     // PostgreSQL's log has a new table only from when it is published, so that gets a snapshot.
     const bool has_echo_snapshot = is_echo_ && looks_for_rows && settings_.source == Database::postgres;

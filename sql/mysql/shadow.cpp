@@ -95,7 +95,8 @@ class Shadow final : public sql::Shadow {
                                head_, sql::head_name_of(table)));
   }
 
-  [[nodiscard]] std::string_view letters() const override { return "iud"; }
+  // They are made one by one, in this order: whatever row a sink hears of meanwhile, it hears of all that follows.
+  [[nodiscard]] std::string_view letters() const override { return "dui"; }
 
   Statements create_tables(const std::string& pipeline) override {
     Statements statements = {

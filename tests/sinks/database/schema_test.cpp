@@ -305,4 +305,28 @@ TEST_CASE("a kill at any step of a change to a MySQL table repeats and loses not
   replica.require_equal();
 }
 
+TEST_CASE("a table that a killed first run has made is made anew if its source has changed since", "[database]") {
+  Host& host = shared_host("mariadb");
+  AnyTrial trial(host, "log");
+  const Replica replica(trial, host);
+  harness::Proxy proxy(port_of(host));
+  trial.sinks = fmt::format("[[pipeline.sink]]\nname = 'copy'\ntype = 'database'\nurl = '{}?ssl-mode=disabled'\n",
+                            through(replica.url(), host, proxy.port()));
+  trial.sql("CREATE TABLE t (id INT PRIMARY KEY, telltale INT); INSERT INTO t VALUES (1, 2)");
+  // The server still gets the statement.
+  proxy.hold_answers(true);
+  const std::unique_ptr<Process> process = trial.start();
+  proxy.before("`telltale`", [pid = process->pid(), is_alive = true]() mutable {
+    if (std::exchange(is_alive, false)) kill(pid, SIGKILL);
+  });
+  proxy.hold_answers(false);
+  REQUIRE(process->wait().code == 128 + SIGKILL);
+  proxy.before("", {});
+  REQUIRE(eventually([&] { return replica.rows("SHOW TABLES LIKE 't'") == "t"; }));
+  trial.sql("ALTER TABLE t MODIFY telltale TEXT");
+  trial.once();
+  replica.require_equal();
+  CHECK(replica.rows("SELECT piece FROM _tailrace_sink_positions WHERE piece = 'making'").empty());
+}
+
 }  // namespace tailrace::test::database

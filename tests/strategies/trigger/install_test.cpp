@@ -2,6 +2,7 @@
 
 #include <catch2/catch.hpp>
 
+#include "tests/harness/proxy.h"
 #include "tests/support/portable.h"
 
 namespace tailrace::test {
@@ -178,6 +179,26 @@ TEST_CASE("pipelines of one name on two databases of a server keep their own tri
     }
     twin.expect(0, "uninstall");
     CHECK(trial.own_triggers().size() == 3);
+  });
+}
+
+TEST_CASE("rows that come, change and go between the making of two triggers are not left at a sink", "[trigger]") {
+  on_each({"mariadb", "mysql84"}, {"trigger"}, [](AnyTrial& trial) {
+    trial.create_items(1);
+    trial.begin();
+    harness::Proxy proxy(port_of(trial.host()));
+    trial.url = through(trial.url, trial.host(), proxy.port()) + "?ssl-mode=disabled";
+    trial.sql("CREATE TABLE young (id INT PRIMARY KEY, n INT); INSERT INTO young VALUES (0, 0)");
+    std::atomic<int> made = 0;
+    proxy.before("CREATE TRIGGER", [&] {
+      trial.sql(fmt::format(
+          "INSERT INTO young VALUES ({0}, 0), (-{0}, 0); UPDATE young SET n = n + 1; DELETE FROM young WHERE id = -{0}",
+          ++made));
+    });
+    trial.once();
+    proxy.before("", {});
+    CHECK(made == 3);
+    trial.require_replay();
   });
 }
 
