@@ -281,8 +281,11 @@ std::vector<Cascade> Catalog::cascades(std::span<const TableName> names) {
       constexpr std::string_view start = "  CONSTRAINT `";
       const std::size_t end = line.find("` FOREIGN KEY (");
       if (!line.starts_with(start) || end == std::string_view::npos || changing_actions(line).empty()) continue;
-      found.push_back({name, std::string(line.substr(start.size(), end - start.size())), changing_actions(line),
-                       std::string(line)});
+      // MariaDB 10.11.18 does not double a quote in this name, and other versions do.
+      std::string key(line.substr(start.size(), end - start.size()));
+      for (std::size_t at = key.find("``"); at != std::string::npos; at = key.find("``", at + 1)) key.erase(at, 1);
+      found.push_back(
+          {name, key, changing_actions(line), fmt::format("CONSTRAINT {}{}", quote_name(key), line.substr(end + 1))});
     }
   }
   return found;

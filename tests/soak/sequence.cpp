@@ -24,7 +24,8 @@ class Comparison {
 
   void take(const Delivered& event) {
     Table& table = tables_.at(static_cast<std::size_t>(event.table));
-    if (event.op == 't' && (table.shape.is_altered || table.shape.is_late)) ++table.era;
+    // A table that is asked for during its snapshot has no changes until that starts over.
+    if (event.op == 't' && (table.shape.is_altered || table.shape.is_late || !table.is_complete)) ++table.era;
     if (event.op == 't' || event.op == 'e') {
       table.is_complete = event.op == 'e';
     } else if (table.shape.has_key) {
