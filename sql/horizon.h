@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -40,7 +41,9 @@ struct Horizon {
   std::optional<Seasons> seasons;  // Where `zone` is only today's offset of one that changes.
   std::string version;             // Where not empty: equal for two looks with no commit between them.
 
-  // For a zone whose name says nothing: from its offsets in seconds, now, a day ago, and in each other season.
+  // Now, a day ago, and in each other season.
+  static constexpr std::array sample_days{0, -1, 91, 182, 273};
+  // For a zone whose name says nothing: from its offsets in seconds on those days.
   void set_zone(std::span<const std::string> offsets);
 };
 

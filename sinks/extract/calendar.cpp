@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "core/text.h"
+#include "core/zone.h"
 #include "tailrace/error.h"
 
 namespace tailrace::extract {
@@ -18,12 +19,7 @@ constexpr Duration one_day = std::chrono::hours(24);
 
 cctz::time_zone load_zone(const std::string& name) {
   if (name.empty()) return cctz::utc_time_zone();
-  if (name == "Z" || name.starts_with('+') || name.starts_with('-')) {
-    if (const auto ms = parse_time("1970-01-01T00:00:00" + name))
-      return cctz::fixed_time_zone(cctz::seconds(-*ms / 1000));
-  }
-  cctz::time_zone zone;
-  if (is_zone_name(name) && cctz::load_time_zone(name, &zone)) return zone;
+  if (const std::optional<cctz::time_zone> zone = find_zone(name)) return *zone;
   throw Error(ErrorKind::unfit, fmt::format(R"("{}" is not a time zone that this machine knows)", name),
               {R"(give a name such as "Europe/Berlin" or "UTC", or an offset such as "+08:00")"});
 }

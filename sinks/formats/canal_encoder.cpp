@@ -6,6 +6,7 @@
 #include <regex>
 
 #include "core/text.h"
+#include "core/zone.h"
 #include "sinks/rows.h"
 #include "tailrace/error.h"
 
@@ -47,10 +48,7 @@ bool has_old_value(const Record& event, std::size_t column) {
 }  // namespace
 
 cctz::time_zone canal_zone(const std::string& name) {
-  const bool is_offset = name.starts_with('+') || name.starts_with('-');
-  cctz::time_zone zone;
-  if ((is_offset || is_zone_name(name)) && cctz::load_time_zone(is_offset ? "Fixed/UTC" + name + ":00" : name, &zone))
-    return zone;
+  if (const std::optional<cctz::time_zone> zone = find_zone(name)) return *zone;
   throw Error(ErrorKind::unfit, fmt::format(R"(the `time_zone` "{}" is none that this machine knows)", name),
               {R"(give that of the Canal process, such as "Asia/Shanghai" or "+08:00")"});
 }

@@ -7,7 +7,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 
 #include "core/hash.h"
 #include "core/text.h"
@@ -76,7 +75,7 @@ class Watch final : public sql::HorizonWatch {
     const std::vector<std::string> server =
         session_
             .query("SELECT CAST(UNIX_TIMESTAMP(NOW(6)) * 1000000 AS SIGNED), @@global.time_zone, " +
-                   join_each(std::array{0, -1, 91, 182, 273}, ", ", offset_in))
+                   join_each(sql::Horizon::sample_days, ", ", offset_in))
             .rows.at(0);
     sql::Horizon horizon{.now = sql::number_of(server[0]), .zone = server[1]};
     if (horizon.zone == "SYSTEM") horizon.set_zone(std::span(server).subspan(2));

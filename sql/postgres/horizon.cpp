@@ -3,7 +3,7 @@
 // now() is the start of the transaction, which pg_stat_activity shows to a privileged account. Where it does not,
 // pg_locks still shows anyone that the transaction is open, and it is no older than the last look that missed it.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/thread.h"
 #include "core/units.h"
@@ -34,9 +34,9 @@ class Watch final : public sql::HorizonWatch {
   std::vector<std::string> offsets_of(const std::string& zone) {
     const std::string query = fmt::format(
         "SELECT extract(epoch FROM t AT TIME ZONE {} - t AT TIME ZONE 'UTC')::int "
-        "FROM unnest(ARRAY[0, -1, 91, 182, 273]) WITH ORDINALITY a (days, n), LATERAL (SELECT now() + days * interval "
+        "FROM unnest(ARRAY[{}]) WITH ORDINALITY a (days, n), LATERAL (SELECT now() + days * interval "
         "'1 day') b (t) ORDER BY n",
-        quote_text(zone));
+        quote_text(zone), fmt::join(sql::Horizon::sample_days, ", "));
     std::vector<std::string> offsets;
     for (auto& row : session_.query(query).rows) offsets.push_back(std::move(row.at(0)));
     return offsets;

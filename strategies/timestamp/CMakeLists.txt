@@ -1,2 +1,2 @@
 tailrace_layer(timestamp)
-target_link_libraries(tailrace_timestamp PUBLIC tailrace_polling PRIVATE ${CCTZ})
+target_link_libraries(tailrace_timestamp PUBLIC tailrace_polling)

@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "core/text.h"
+#include "core/zone.h"
 #include "tailrace/error.h"
 
 namespace tailrace::timestamp {
@@ -24,17 +25,6 @@ constexpr cctz::civil_second epoch;
 Micros floor_to(Micros time, Micros step) { return time - (((time % step) + step) % step); }
 
 Seconds seconds_at(Micros instant) { return Seconds(cctz::seconds(floor_to(instant, second) / second)); }
-
-std::optional<cctz::time_zone> find_zone(const std::string& name) {
-  // An offset is read as that of a time.
-  if (name.starts_with('+') || name.starts_with('-') || name == "Z") {
-    if (const auto ms = parse_time("1970-01-01T00:00:00" + name))
-      return cctz::fixed_time_zone(cctz::seconds(-*ms / 1000));
-  }
-  cctz::time_zone zone;
-  if (is_zone_name(name) && cctz::load_time_zone(name, &zone)) return zone;
-  return std::nullopt;
-}
 
 cctz::time_zone zone_named(const std::string& name) {
   if (const std::optional<cctz::time_zone> zone = find_zone(name)) return *zone;
@@ -151,11 +141,12 @@ bool StampFormat::is_ahead_of(const sql::Horizon& server, bool is_stamped_by_ser
   if (!is_zone_given_ || !zone) return false;
   const sql::Seasons own = seasons_of(zone_->rules, server.now);
   const sql::Seasons servers = server.seasons.value_or(seasons_of(*zone, server.now));
-  if (is_stamped_by_server) return own.today > servers.today || own.winter > servers.winter;
+  if (is_stamped_by_server)
+    return own.today > servers.today || own.winter > servers.winter || own.summer > servers.summer;
   return own.winter > servers.winter && own.winter == servers.summer && own.summer == servers.summer;
 }
 
-Micros StampFormat::doubt(Micros from, const sql::Horizon& server) const {
+Micros StampFormat::seasonal_slack(Micros from, const sql::Horizon& server) const {
   if (!assumes_zone_ || !server.seasons || from <= dawn / 2) return 0;
   if (!server.seasons->has_just_changed && from > server.now - day) return 0;
   const Micros lead = (server.seasons->today - server.seasons->winter) * second;

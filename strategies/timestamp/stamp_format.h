@@ -39,8 +39,9 @@ class StampFormat {
   // Every text is taken to have the offset of the sample, which is not that of UTC.
   [[nodiscard]] bool assumes_offset() const { return assumes_offset_; }
 
-  // A zone has been given for it that is ahead of the server's, now or in winter. Another's stamps may be in any zone,
-  // so for them only the server's summer offset counts. False if this machine does not know the server's zone.
+  // A zone has been given for it that is ahead of the server's, now or in another season. Another's stamps may be in
+  // any zone, so for them only the server's summer offset counts. False if this machine does not know the server's
+  // zone.
   [[nodiscard]] bool is_ahead_of(const sql::Horizon& server, bool is_stamped_by_server) const;
 
   // `dawn` for NULL, and `dusk` for what is no time.
@@ -51,7 +52,7 @@ class StampFormat {
   [[nodiscard]] Micros lowest(Micros from, Micros to) const;
 
   // How much lower than that a stamp from instant `from` may be, where only the server's offset of today is known.
-  [[nodiscard]] Micros doubt(Micros from, const sql::Horizon& server) const;
+  [[nodiscard]] Micros seasonal_slack(Micros from, const sql::Horizon& server) const;
 
   // The ranges of values, in order, that hold the stamps from one up to another. They point into `arena`.
   [[nodiscard]] std::vector<sql::Scan::Bounds> ranges(Micros from, Micros before, Arena& arena) const;

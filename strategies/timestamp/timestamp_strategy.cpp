@@ -54,7 +54,7 @@ void check_table(sql::Source& source, StampedTable table, const sql::Horizon& ho
     findings.push_back(
         {Severity::warning,
          fmt::format(
-             R"(the `zone` of "{}" of {} is ahead of the database's, {}, now or in winter; rows stamped in that are then missed)",
+             R"(the `zone` of "{}" of {} is ahead of the database's, {}, now or in another season; rows stamped in that are then missed)",
              column, name, server_zone),
          {R"(unless every writer sets that `zone` for itself, give the name of the database's, such as "Europe/Berlin")"}});
   }

@@ -161,13 +161,14 @@ void Tracker::pass(const sql::Horizon& horizon, Sending sending) {
     const Micros lowest = format.lowest(watermark, horizon.now);
     // The last pass has noted where it was safe to go on, unless there was none or the watermark has gone back.
     if (lowest >= notes_.lowest_stamp && !notes_.resends) return notes_.lowest_stamp;
-    return std::min(notes_.lowest_stamp, lowest - format.doubt(watermark, horizon));
+    return std::min(notes_.lowest_stamp, lowest - format.seasonal_slack(watermark, horizon));
   };
   Pass pass = notes_.pass ? *notes_.pass
                           : Pass{.bound = horizon.is_guess ? watermark : std::max(watermark, bound_of(horizon)),
                                  .from = start()};
   const Micros at_bound = format.lowest(pass.bound, horizon.now);
-  const Micros remembered = std::min(at_bound, std::max(pass.from, at_bound - format.doubt(pass.bound, horizon)));
+  const Micros remembered =
+      std::min(at_bound, std::max(pass.from, at_bound - format.seasonal_slack(pass.bound, horizon)));
   Arena arena;
   const std::vector<sql::Scan::Bounds> ranges = format.ranges(pass.from, dusk, arena);
   for (; pass.range < ranges.size(); ++pass.range, pass.after.clear()) {

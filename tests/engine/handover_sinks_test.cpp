@@ -8,26 +8,12 @@
 #include "engine/handover.h"
 #include "tailrace/engine.h"
 #include "tests/engine/handover_trial.h"
+#include "tests/support/callback.h"
 
 namespace tailrace::test::handover {
 namespace {
 
 using Catch::Contains;
-
-constexpr const char* cache_sink = "[[pipeline.sink]]\nname = 'cache'\ntype = 'callback'\n";
-
-// Runs a pipeline whose sink is `cache_sink`, adding its events to `lines`, until `is_enough` or it has caught up.
-void run_callback(const Trial& trial, std::string& lines, const std::function<bool()>& is_enough = nullptr) {
-  Engine engine(Config::from_file(trial.config()));
-  std::stop_source stop;
-  engine.on("p", "cache", [&](const Changes& changes) {
-    // Throwing after a stop leaves the position before these events.
-    if (stop.stop_requested()) throw std::runtime_error("stopped");
-    for (const Change& change : changes) lines += change.json() + "\n";
-    if (is_enough && is_enough()) stop.request_stop();
-  });
-  engine.run(stop.get_token(), {.once = true, .install = true});
-}
 
 }  // namespace
 

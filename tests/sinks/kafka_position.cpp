@@ -22,16 +22,7 @@ void kill_within_a_transaction(Broker& broker, KafkaTrial& trial) {
   harness::Proxy& proxy = broker.proxy();
   const std::string sinks = trial.sinks;
   trial.configure("librdkafka = { 'batch.num.messages' = '20' }", fmt::format("kafka://127.0.0.1:{}", proxy.port()));
-  proxy.hold_answers(true);
-  const auto process = trial.start();
-  // Once only, since its id may then go to another process.
-  proxy.before("second half", [pid = process->pid(), is_alive = true]() mutable {
-    if (std::exchange(is_alive, false)) kill(pid, SIGKILL);
-  });
-  proxy.hold_answers(false);
-  const Exit exit = process->wait();
-  proxy.before("", {});
-  REQUIRE(exit.code == 128 + SIGKILL);
+  trial.kill_at(proxy, "second half");
   CHECK(eventually([&] { return broker.read_uncommitted(trial.topic("bag")).size() > 100; }));
   CHECK(afters_of(events_in(trial.read("bag")), "c").empty());
   trial.sinks = sinks;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <catch2/catch.hpp>
+#include <csignal>
 #include <set>
 #include <utility>
 
@@ -55,6 +56,20 @@ Exit Trial::expect(int code, const std::string& verb, const Words& arguments) co
 
 std::unique_ptr<Process> Trial::start(const Process::Options& options) const {
   return start_tailrace({"run", config()}, options);
+}
+
+void Trial::kill_at(harness::Proxy& proxy, const std::string& text) const {
+  proxy.hold_answers(true);
+  const std::unique_ptr<Process> process = start();
+  // Once only, since its id may then go to another process.
+  proxy.before(text, [pid = process->pid(), is_alive = true]() mutable {
+    if (std::exchange(is_alive, false)) kill(pid, SIGKILL);
+  });
+  proxy.hold_answers(false);
+  const Exit exit = process->wait();
+  proxy.before("", {});
+  INFO(exit.err);
+  REQUIRE(exit.code == 128 + SIGKILL);
 }
 
 std::string Trial::status(const std::string& pointer) const {

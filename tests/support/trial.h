@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "tests/harness/process.h"
+#include "tests/harness/proxy.h"
 #include "tests/support/oracle.h"
 #include "tests/support/servers.h"
 
@@ -51,6 +52,8 @@ class Trial {
   Exit expect(int code, const std::string& verb, const Words& arguments = {}) const;
   Exit once(int code = 0) const { return expect(code, "run", {"--once"}); }
   [[nodiscard]] std::unique_ptr<Process> start(const Process::Options& options = {}) const;
+  // Runs it until it sends `text` through the proxy, and kills it there. The server still gets that.
+  void kill_at(harness::Proxy& proxy, const std::string& text) const;
 
   // From `status --json`, for the first sink.
   [[nodiscard]] std::string status(const std::string& pointer) const;

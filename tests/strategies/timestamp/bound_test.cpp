@@ -7,6 +7,7 @@
 #include "core/text.h"
 #include "sql/horizon.h"
 #include "tests/harness/postgres.h"
+#include "tests/support/fake_clock.h"
 #include "tests/support/portable.h"
 
 namespace tailrace::test {
@@ -185,26 +186,18 @@ TEST_CASE("a delayed replica loses nothing, however far behind it is", "[timesta
 
 TEST_CASE("a server's clock that is set back is followed", "[timestamp]") {
   for_each_installed({"mariadb"}, [](const std::string& kind) {
-    const harness::TempDir folder;
-    const auto set_clock = [&](const char* offset) {
-      harness::write_file(folder / "draft", offset);
-      std::filesystem::rename(folder / "draft", folder / "clock");
-    };
-    set_clock("+0");
-    Server server(
-        kind, {},
-        {"LD_PRELOAD=/usr/$LIB/faketime/libfaketimeMT.so.1", "FAKETIME_TIMESTAMP_FILE=" + (folder / "clock").string(),
-         "FAKETIME_NO_CACHE=1", "FAKETIME_DONT_FAKE_MONOTONIC=1"});
+    const FakeClock clock(0);
+    Server server(kind, {}, clock.environment());
     AnyTrial trial(server, "timestamp");
     trial.create_items(2);
     trial.begin();
     const std::unique_ptr<Process> process = trial.start_running();
-    set_clock("-600");
+    clock.set(-600);
     REQUIRE(sql::number_of(server.value("SELECT UNIX_TIMESTAMP()")) < (now_ms() / 1000) - 500);
     trial.sql(trial.bump("id = 1"));
     trial.await_replay(*process);
     CHECK_THAT(process->stop(SIGTERM).err, Contains("clock has gone back"));
-    set_clock("-1200");
+    clock.set(-1200);
     trial.sql(trial.bump("id = 2"));
     trial.once();
     trial.require_replay();

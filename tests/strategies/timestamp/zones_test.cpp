@@ -4,6 +4,7 @@
 #include <catch2/catch.hpp>
 
 #include "core/units.h"
+#include "tests/support/fake_clock.h"
 #include "tests/support/portable.h"
 
 namespace tailrace::test::zones {
@@ -33,6 +34,18 @@ std::string init(const Trial& trial) {
 
 }  // namespace
 
+TEST_CASE("a zone that is ahead of the server's in one season gets a warning in both", "[timestamp]") {
+  for (const auto& [offset, place] :
+       {std::array{"+00:00", "Europe/London"}, std::array{"+10:00", "Australia/Sydney"}}) {
+    INFO(place);
+    Server server("mariadb", {fmt::format("--default-time-zone={}", offset)});
+    AnyTrial trial(server, "timestamp");
+    create_local_stamps(trial);
+    CHECK_THAT(check_with(trial, place), warning());
+    CHECK_THAT(check_with(trial, offset), !warning());
+  }
+}
+
 TEST_CASE("today's offset is not taken for the zone of a server that has summer time", "[timestamp][init]") {
   for_each_installed({"mariadb", "mysql84"}, [](const std::string& kind) {
     // One of the two has summer.
@@ -60,17 +73,9 @@ TEST_CASE("without a zone, no row is lost as the server's clocks change", "[time
   const auto [time, is_spring] =
       GENERATE(table<std::string, bool>({{"2027-03-14T07:00:00Z", true}, {"2027-11-07T06:00:00Z", false}}));
   INFO(time);
-  const harness::TempDir folder;
   const std::int64_t lead = (parse_time(time).value_or(0) - now_ms()) / 1000;
-  const auto set_clock = [&](std::int64_t later) {
-    harness::write_file(folder / "draft", fmt::format("{:+}", lead + later));
-    std::filesystem::rename(folder / "draft", folder / "clock");
-  };
-  set_clock(-600);
-  Server server("mariadb", {"--default-time-zone=SYSTEM"},
-                {"TZ=America/New_York", "LD_PRELOAD=/usr/$LIB/faketime/libfaketimeMT.so.1",
-                 "FAKETIME_TIMESTAMP_FILE=" + (folder / "clock").string(), "FAKETIME_NO_CACHE=1",
-                 "FAKETIME_DONT_FAKE_MONOTONIC=1"});
+  const FakeClock clock(lead - 600);
+  Server server("mariadb", {"--default-time-zone=SYSTEM"}, clock.environment("America/New_York"));
   AnyTrial trial(server, "timestamp");
   create_local_stamps(trial);
   trial.begin();
@@ -80,7 +85,7 @@ TEST_CASE("without a zone, no row is lost as the server's clocks change", "[time
   const std::string hour = "SELECT HOUR(CONVERT_TZ(UTC_TIMESTAMP(), '+00:00', 'SYSTEM')) * 100 + HOUR(UTC_TIMESTAMP())";
   REQUIRE(server.value(hour) == (is_spring ? "106" : "105"));
   trial.once();
-  set_clock(60);
+  clock.set(lead + 60);
   REQUIRE(server.value(hour) == (is_spring ? "307" : "106"));
   trial.once();
   late->query("COMMIT");
