@@ -20,6 +20,8 @@ constexpr std::int64_t lot_room = std::int64_t{16} << 20U;
 // A row that is being changed is looked at this often, with a pause for a running sink to get the change.
 constexpr int looks = 3;
 constexpr Duration between_looks{1000};
+// Stamps often count whole seconds.
+constexpr Duration until_the_next_stamp{1020};
 
 // Shorter first, so that numbers are in order.
 bool has_earlier_key(const Difference& a, const Difference& b) {
@@ -43,6 +45,7 @@ struct Comparison::Lot {
   std::span<const Suspect> suspects;
   std::vector<std::span<const Suspect>> by_table;  // Those that have been looked at.
   Discrepancies found;
+  Touched touched;
   std::map<std::size_t, std::string> postponed;
 };
 
@@ -178,22 +181,37 @@ Suspect Comparison::settle_lot(const std::vector<Suspect>& suspects) {
   parts_.holdings.catch_up(checkpoint);
   Lot lot{suspects};
   recheck(lot, checkpoint);
-  Touched touched = lot.found.empty() ? Touched() : watch->finish();
+  if (parts_.captured.stamps && !lot.found.empty()) {
+    // A scan does not see a row that goes back to an earlier state under the same stamp. From here on none can.
+    if (!sleep_for(until_the_next_stamp, parts_.stop)) throw stopped_early();
+    note_moved(lot, checkpoint);
+  }
+  if (!lot.found.empty()) {
+    Touched touched = watch->finish();
+    touched.rows.merge(lot.touched.rows);
+    lot.touched = std::move(touched);
+  }
   watch.reset();
   // A row can come and go between two scans for stamps, and MySQL logs a change a moment before it shows.
+  note_moved(lot, checkpoint);
+  judge(lot);
+  return lot.by_table.back().back();
+}
+
+void Comparison::note_moved(Lot& lot, const Checkpoint& checkpoint) {
+  const auto differs = [&](const Suspect& it) {
+    return lot.found.contains(it.id) && !lot.touched.rows.contains(it.id);
+  };
   for (const std::span<const Suspect> group : lot.by_table) {
     const std::size_t table = group.front().table;
-    const auto differs = [&](const Suspect& it) { return lot.found.contains(it.id) && !touched.rows.contains(it.id); };
     if (!cases_[table].has_key || lot.postponed.contains(table) || std::ranges::none_of(group, differs)) continue;
     try {
       SourceTable source(parts_.captured, connection(), checkpoint.position.tables.find(cases_[table].name));
-      for (const RowId id : Recheck(source, nullptr, pace_).moved(group, lot.found)) touched.rows.try_emplace(id);
+      for (const RowId id : Recheck(source, nullptr, pace_).moved(group, lot.found)) lot.touched.rows.try_emplace(id);
     } catch (const Postponed& why) {
       lot.postponed[table] = why.what();
     }
   }
-  judge(lot, touched);
-  return lot.by_table.back().back();
 }
 
 void Comparison::recheck(Lot& lot, const Checkpoint& checkpoint) {
@@ -218,7 +236,8 @@ void Comparison::recheck(Lot& lot, const Checkpoint& checkpoint) {
   }
 }
 
-void Comparison::judge(const Lot& lot, const Touched& touched) {
+void Comparison::judge(const Lot& lot) {
+  const Touched& touched = lot.touched;
   for (const std::span<const Suspect> group : lot.by_table) {
     const std::size_t table = group.front().table;
     Case& its = cases_[table];

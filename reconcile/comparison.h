@@ -60,7 +60,9 @@ class Comparison {
   // Returns the last of them that it has looked at.
   Suspect settle_lot(const std::vector<Suspect>& suspects);
   void recheck(Lot& lot, const Checkpoint& checkpoint);
-  void judge(const Lot& lot, const Touched& touched);
+  // Counts as touched the differing rows that the source no longer has as the recheck found them.
+  void note_moved(Lot& lot, const Checkpoint& checkpoint);
+  void judge(const Lot& lot);
   void count(Case& table, Difference difference) const;
 
   const Parts parts_;

@@ -65,6 +65,34 @@ TEST_CASE("under load there is no false alarm, and damage is found and mended", 
   });
 }
 
+TEST_CASE("a row that comes back under the same stamp whenever a scan looks raises no alarm", "[verify]") {
+  Host& host = shared_host("mariadb");
+  AnyTrial trial(host, "timestamp", "[pipeline.timestamp]\nhard_deletes = true\nsweep_interval = '1h'");
+  const Replica replica(trial, host);
+  trial.create_items(2);
+  trial.begin();
+  const std::string stamp = trial.value("SELECT updated_at FROM items WHERE id = 2");
+  trial.sql("DELETE FROM items WHERE id = 2");
+
+  harness::Proxy for_scans(port_of(host));
+  harness::Proxy for_lookups(for_scans.port());
+  trial.url = through(trial.url, host, for_lookups.port()) + "?ssl-mode=disabled";
+  // The stamp's second is taken to begin with the first lookup.
+  std::atomic<Deadline> second_ends = Deadline::max();
+  for_lookups.before("WHERE `id` = 2", [&, session = std::shared_ptr(host.session(trial.db()))] {
+    second_ends = std::min(second_ends.load(), Clock::now() + std::chrono::seconds(1));
+    session->query("DELETE FROM items WHERE id = 2");
+  });
+  for_scans.before("FORCE INDEX (`PRIMARY`)", [&, session = std::shared_ptr(host.session(trial.db())),
+                                               is_first_pass = true]() mutable {
+    if (std::exchange(is_first_pass, false)) return;
+    session->query(fmt::format("INSERT IGNORE INTO items VALUES (2, 0, NULL, '{}' + INTERVAL {:d} SECOND)", stamp,
+                               Clock::now() >= second_ends.load()));
+  });
+  CHECK(lines_of(report_of(trial, 0)).empty());
+  CHECK(second_ends.load() != Deadline::max());
+}
+
 TEST_CASE("a stopped sink is judged by the rows that it has had every change of", "[verify]") {
   on_each({"mariadb", "postgres"}, {"log", "trigger", "timestamp"}, [](AnyTrial& trial) {
     const Replica replica(trial, trial.host());
