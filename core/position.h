@@ -29,7 +29,7 @@ struct Mark {
 // How much of a table a sink holds.
 enum class Phase : std::uint8_t {
   complete,   // All of it, or the sink wants no snapshot.
-  requested,  // All of it, but it is to be read again. Changes flow until the `t`.
+  requested,  // Rows that are to be read again. Changes flow until the `t`.
   invalid,    // Nothing that can be trusted. No change is sent before the `t`.
   unread,     // No snapshot row yet.
   reading,    // The rows up to `resume_key`.

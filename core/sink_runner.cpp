@@ -8,6 +8,7 @@
 #include "core/backoff.h"
 #include "core/log.h"
 #include "core/sink_view.h"
+#include "core/table_ledger.h"
 #include "core/waypoint.h"
 #include "core/windowing.h"
 
@@ -37,7 +38,9 @@ void grant(const std::vector<SnapshotRequest>& requests, TableStates& tables) {
   for (const SnapshotRequest& request : requests) {
     const TableStates::Entry known = tables.find(request.table);
     TableState state = known ? *known : TableState{.name = request.table};
-    state.phase = known && state.phase <= Phase::requested ? Phase::requested : Phase::invalid;
+    // Changes go on until the `t`, unless they are being withheld already.
+    const bool is_withheld = state.phase > Phase::requested && !TableLedger::flows(state);
+    state.phase = known && !is_withheld ? Phase::requested : Phase::invalid;
     tables.put(std::move(state));
   }
 }

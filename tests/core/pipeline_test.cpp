@@ -280,4 +280,14 @@ TEST_CASE("a batch goes out when it is full, or when its first event has waited 
   }
 }
 
+TEST_CASE("a request lets no change through to an unread table that may lack a key", "[pipeline]") {
+  for (const Phase phase : {Phase::unread, Phase::reading}) {
+    for (const TablePtr& shape : {TablePtr(), std::make_shared<const Table>()}) {
+      TableStates tables({{.shape = shape, .phase = phase}});
+      grant({{}}, tables);
+      CHECK(tables.entries().front()->phase == Phase::invalid);
+    }
+  }
+}
+
 }  // namespace tailrace

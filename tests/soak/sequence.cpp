@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 #include <stdexcept>
+#include <utility>
 
 namespace tailrace::soak {
 namespace {
@@ -24,8 +25,9 @@ class Comparison {
 
   void take(const Delivered& event) {
     Table& table = tables_.at(static_cast<std::size_t>(event.table));
-    // A table that is asked for during its snapshot has no changes until that starts over.
-    if (event.op == 't' && (table.shape.is_altered || table.shape.is_late || !table.is_complete)) ++table.era;
+    // A table that is asked for before its first event begins with the `t`.
+    const bool is_first = !std::exchange(table.has_begun, true);
+    if (event.op == 't' && (table.shape.is_altered || table.shape.is_late || is_first)) ++table.era;
     if (event.op == 't' || event.op == 'e') {
       table.is_complete = event.op == 'e';
     } else if (table.shape.has_key) {
@@ -51,6 +53,7 @@ class Comparison {
   struct Table {
     Shape shape;
     int era = 0;  // A new one begins wherever changes may be left out.
+    bool has_begun = false;
     bool is_complete = false;
   };
 

@@ -9,6 +9,7 @@
 #include "core/file.h"
 #include "core/text.h"
 #include "tests/sinks/database/replica.h"
+#include "tests/support/callback.h"
 #include "tests/support/portable.h"
 
 namespace tailrace::test {
@@ -106,6 +107,23 @@ TEST_CASE("a snapshot that is killed while rows change goes on, and moves no row
     trial.require_replay(events);
     require_rising_versions(events, false);
     CHECK(afters_of(events, "r").size() == 10'000);
+  });
+}
+
+TEST_CASE("a request that breaks off a snapshot leaves out no change", "[conformance]") {
+  on_each(dialects(), {"log", "trigger"}, [](AnyTrial& trial) {
+    trial.sinks = std::string(cache_sink) + "checkpoint_interval = '0ms'\n";
+    trial.create_items(2000);
+    std::string lines;
+    run_callback(trial, lines, [&] { return contains(lines, R"("op":"r")"); });
+    const std::size_t before = lines.size();
+    REQUIRE(afters_of(parse_events(lines), "r").size() < 2000);
+    trial.sql(trial.bump("id IN (1, 2000)") +
+              "DELETE FROM items WHERE id = 1999; UPDATE items SET id = 0 WHERE id = 1998");
+    trial.expect(0, "snapshot", {"items"});
+    run_callback(trial, lines);
+    CHECK_THAT(ops_of(parse_events(lines.substr(before))).substr(0, 20), Catch::StartsWith("u u d u t r"));
+    trial.require_replay(parse_events(lines));
   });
 }
 
