@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "core/hash.h"
 #include "core/units.h"
 #include "core/waypoint.h"
@@ -61,11 +63,26 @@ void Journal::set_warnings(std::vector<std::string> warnings) {
   head_.warnings = std::move(warnings);
 }
 
+void Journal::read_ahead(std::uint64_t index, std::span<const std::string> keys) {
+  const std::vector<std::uint64_t> hashes = outbox_.look_up(index, keys);
+  auto& ahead = ahead_[index] = {};
+  for (std::size_t i = 0; i < keys.size(); ++i) ahead.emplace(keys[i], hashes[i]);
+}
+
+std::vector<std::uint64_t> Journal::committed(std::uint64_t index, std::span<const std::string> keys) {
+  const auto ahead = ahead_.find(index);
+  const auto is_read = [&](const std::string& key) { return ahead->second.contains(key); };
+  if (ahead == ahead_.end() || !std::ranges::all_of(keys, is_read)) return outbox_.look_up(index, keys);
+  std::vector<std::uint64_t> hashes(keys.size());
+  std::ranges::transform(keys, hashes.begin(), [&](const std::string& key) { return ahead->second.at(key); });
+  return hashes;
+}
+
 std::vector<std::uint64_t> Journal::look_up(std::uint64_t index, std::span<const std::string> keys) {
   const auto edit = step_.indexes.find(index);
-  if (edit == step_.indexes.end()) return outbox_.look_up(index, keys);
+  if (edit == step_.indexes.end()) return committed(index, keys);
   std::vector<std::uint64_t> hashes =
-      edit->second.clear ? std::vector<std::uint64_t>(keys.size()) : outbox_.look_up(index, keys);
+      edit->second.clear ? std::vector<std::uint64_t>(keys.size()) : committed(index, keys);
   for (std::size_t i = 0; i < keys.size(); ++i) {
     const auto pending = edit->second.keys.find(keys[i]);
     if (pending != edit->second.keys.end()) hashes[i] = pending->second.value_or(Outbox::Known()).hash;
@@ -110,6 +127,7 @@ void Journal::commit(bool ends_round) {
   outbox_.commit(step_);
   pass(Waypoint::outbox_committed);
   step_ = {};
+  ahead_.clear();
   keys_ = 0;
   is_urgent_ = false;
   on_commit_(head_);

@@ -7,6 +7,7 @@
 #include <set>
 #include <span>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "core/outbox.h"
@@ -44,6 +45,8 @@ class Journal {
 
   // These see what has yet to be committed.
   [[nodiscard]] std::vector<std::uint64_t> look_up(std::uint64_t index, std::span<const std::string> keys);
+  // Asks for these keys at once, so that until the next commit looking them up costs no question.
+  void read_ahead(std::uint64_t index, std::span<const std::string> keys);
   void put_key(std::uint64_t index, std::string key, std::optional<Outbox::Known> known);
   void clear_index(std::uint64_t index);
   // This one does not. It takes effect before the step's keys.
@@ -62,6 +65,8 @@ class Journal {
   void commit(bool ends_round = true);
 
  private:
+  [[nodiscard]] std::vector<std::uint64_t> committed(std::uint64_t index, std::span<const std::string> keys);
+
   Outbox& outbox_;
   const std::function<void(const Head&)> on_commit_;
   std::function<void(const std::set<TablePtr>&)> guard_;
@@ -70,6 +75,7 @@ class Journal {
   RowMasks masks_;
   EntryWriter events_{masks_};
   Outbox::Step step_;
+  std::map<std::uint64_t, std::unordered_map<std::string, std::uint64_t>> ahead_;  // Hashes as they are committed.
   std::size_t keys_ = 0;
   bool is_urgent_ = false;
 };

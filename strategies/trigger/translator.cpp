@@ -210,13 +210,33 @@ void Translator::fetch_hashed(const sql::ShadowPiece& piece, sql::Source& snapsh
 
 void Translator::translate(const sql::ShadowPiece& piece, sql::Source& snapshot, Arena& arena) {
   if (previewed_ > 0) fetch_hashed(piece, snapshot, arena);
-  for (const sql::ShadowRow& row : piece.rows) {
+  ++pieces_;
+  for (std::span<const sql::ShadowRow> rest = piece.rows; !rest.empty(); rest = rest.subspan(1)) {
     ++translated_;
-    translate(row, snapshot, arena);
+    translate_first(rest, snapshot, arena);
   }
 }
 
-void Translator::translate(const sql::ShadowRow& row, sql::Source& snapshot, Arena& arena) {
+// Each change of a table with doubts is looked up in the state, which may be on a server.
+void Translator::read_doubts_ahead(Track& track, std::span<const sql::ShadowRow> rows) {
+  const std::uint64_t table = rows.front().build.table;
+  std::vector<std::string> keys;
+  Arena arena;
+  for (const sql::ShadowRow& row : rows) {
+    if (row.build.table != table || row.op == ShadowOp::gap || row.op == ShadowOp::truncate) continue;
+    const auto add = [&](std::string_view image) {
+      if (const Value* const values = decode(track, row.build.layout, image, arena))
+        keys.push_back(packed_key(*track.table->told.shape, values));
+    };
+    if (row.op != ShadowOp::insert) add(row.before);
+    if (row.op != ShadowOp::remove) add(row.after);
+    arena.clear();
+  }
+  journal_.read_ahead(track.table->index, keys);
+}
+
+void Translator::translate_first(std::span<const sql::ShadowRow> rest, sql::Source& snapshot, Arena& arena) {
+  const sql::ShadowRow& row = rest.front();
   const auto found = tracks_.find(row.build.table);
   if (found == tracks_.end()) return;
   Track& track = found->second;
@@ -235,6 +255,7 @@ void Translator::translate(const sql::ShadowRow& row, sql::Source& snapshot, Are
     if (track.has_doubts) journal_.clear_index(track.table->index);
     return;
   }
+  if (track.has_doubts && std::exchange(track.read_ahead_for, pieces_) != pieces_) read_doubts_ahead(track, rest);
   const Value* const before = row.op != ShadowOp::insert ? decode(track, row.build.layout, row.before, arena) : nullptr;
   const Value* const after = row.op != ShadowOp::remove ? decode(track, row.build.layout, row.after, arena) : nullptr;
   if (!is_decoded(row, before, after)) {
@@ -316,6 +337,7 @@ void Translator::settle(Track& track, sql::Source& snapshot) {
     track.prior_decoder = nullptr;
   }
   if (told.shape != table.told.shape) track.decoder = nullptr;
+  track.read_ahead_for = 0;
   if (track.has_doubts && !told.shape->has_key_of(*table.told.shape)) {
     journal_.clear_index(table.index);
     track.has_doubts = false;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <unordered_map>
 #include <unordered_set>
@@ -74,7 +75,8 @@ class Translator {
     bool has_told_gap = false;  // Since the last round that has ended with its triggers sound.
     bool lacks_unique_rule = false;
     std::uint64_t seen_layout = 0;
-    bool is_previewed = false;  // In this round, for its hashed columns.
+    bool is_previewed = false;         // In this round, for its hashed columns.
+    std::uint64_t read_ahead_for = 0;  // The piece whose keys have been looked up, under the columns that are told.
     sql::ImageDecoder decoder;
     sql::ImageDecoder prior_decoder;
   };
@@ -88,7 +90,9 @@ class Translator {
   [[nodiscard]] std::optional<HashedValues::Change> change_of(Track& track, const sql::ShadowRow& row,
                                                               std::uint64_t number, Arena& arena);
   void fetch_hashed(const sql::ShadowPiece& piece, sql::Source& snapshot, Arena& arena);
-  void translate(const sql::ShadowRow& row, sql::Source& snapshot, Arena& arena);
+  // `rest` is what its piece has from this row on.
+  void translate_first(std::span<const sql::ShadowRow> rest, sql::Source& snapshot, Arena& arena);
+  void read_doubts_ahead(Track& track, std::span<const sql::ShadowRow> rows);
   [[nodiscard]] bool is_twin(Track& track, const sql::ShadowRow& row);
   [[nodiscard]] const Value* decode(Track& track, std::uint64_t layout, std::string_view image, Arena& arena);
   [[nodiscard]] bool breaks_chain(const Track& track, const sql::ShadowRow& row, const Value* before,
@@ -102,6 +106,7 @@ class Translator {
   const bool needs_whole_rows_;
   std::uint64_t previewed_ = 0;  // Rows of this round.
   std::uint64_t translated_ = 0;
+  std::uint64_t pieces_ = 0;
   std::map<std::uint64_t, Track> tracks_;  // By the table's number.
   bool has_news_ = true;
   std::unordered_map<std::uint64_t, std::uint64_t> recent_;  // By transaction and key, the hash of the row it has left.

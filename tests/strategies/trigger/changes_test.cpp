@@ -119,6 +119,29 @@ TEST_CASE("an update that MariaDB turns down is taken back, and one that changes
   });
 }
 
+TEST_CASE("changes to rows in doubt are looked up in the state a piece at a time", "[trigger]") {
+  Host& host = shared_host("mariadb");
+  AnyTrial trial(host, "trigger");
+  harness::Proxy proxy(port_of(host));
+  trial.top = fmt::format("state = '{}?ssl-mode=disabled'\n",
+                          through(host.owner_url(host.create_database()), host, proxy.port()));
+  trial.create_items(1000);
+  trial.begin();
+  static_cast<void>(trial.new_events());
+  std::atomic<int> questions = 0;
+  proxy.before("SELECT k, hash", [&] { ++questions; });
+  // The first is turned down after its trigger has fired, which only a later piece shows.
+  trial.sql(
+      "UPDATE IGNORE items SET id = 999, note = 'never' WHERE id = 1000; UPDATE items SET id = -id WHERE id < 999;" +
+      trial.bump("id < 2000 ORDER BY id"));
+  trial.once();
+  proxy.before("", {});
+  trial.require_replay();
+  CHECK(afters_of(trial.new_events(), "r").size() == 2);
+  CHECK(questions > 0);
+  CHECK(questions < 50);
+}
+
 TEST_CASE("a trigger of the application that updates its own table leaves the right row", "[trigger]") {
   const std::string table =
       "CREATE TABLE t (id INT PRIMARY KEY, n INT, twice INT); INSERT INTO t VALUES (1, 0, 0), (2, 0, 0);";
