@@ -130,6 +130,11 @@ PieceChanges Catalog::about_to_make(const TableName& target) {
   return {{making_piece, making_}};
 }
 
+PieceChanges Catalog::give_up_making() {
+  making_.clear();
+  return {{making_piece, std::nullopt}};
+}
+
 void Catalog::note_made() {
   making_.clear();
   changes_[making_piece] = std::nullopt;

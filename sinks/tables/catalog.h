@@ -63,6 +63,7 @@ class Catalog {
   // Also if an earlier run has ended between the two. A table of that name is then the sink's own.
   [[nodiscard]] bool is_making(const TableName& target) const { return making_ == copy_piece(target); }
   void note_made();
+  [[nodiscard]] PieceChanges give_up_making();
 
   [[nodiscard]] bool has_changes() const { return !changes_.empty(); }
   // Since the last call.

@@ -67,6 +67,7 @@ class Keeper {
 
   void describe(const Record& record);
   void join(const Table& shape, bool looks_for_rows);
+  void make(const Table& layout);
   void make_or_adopt(const Copy& copy, const TableName& source);
   void vacate(const TableName& source, const Route& route);
   void reshape(const Copy& copy, const Member* member, const Table& shape, const Descent* descents);

@@ -91,18 +91,30 @@ void Keeper::vacate(const TableName& source, const Route& route) {
   catalog_.erase_copy(name);
 }
 
+void Keeper::make(const Table& layout) {
+  if (!is_from_journal_ && !target_.has_transactional_ddl()) target_.commit(catalog_.about_to_make(layout.name));
+  try {
+    target_.create(layout);
+  } catch (const Error& error) {
+    // The next table of that name may be one that the user has made instead.
+    if (error.kind() != ErrorKind::transient && catalog_.is_making(layout.name))
+      target_.commit(catalog_.give_up_making());
+    throw;
+  }
+}
+
 void Keeper::make_or_adopt(const Copy& copy, const TableName& source) {
   const Table& layout = copy.layout;
   bool is_there = !target_.signature(layout.name).empty();
   // The source's table may have been altered since.
-  if (is_there && catalog_.is_making(layout.name) && !target_.misfit(layout).empty() &&
-      !target_.has_rows({layout, ""})) {
+  if (is_there && catalog_.is_making(layout.name) && !target_.has_rows({layout, ""})) {
+    log::info("{}: the empty {}, which an interrupted run has made, is made anew", settings_.id.text(),
+              layout.name.text());
     target_.drop(layout.name);
     is_there = false;
   }
   if (!is_there) {
-    if (!is_from_journal_ && !target_.has_transactional_ddl()) target_.commit(catalog_.about_to_make(layout.name));
-    target_.create(layout);
+    make(layout);
     return;
   }
   verify(layout, source);

@@ -313,20 +313,25 @@ TEST_CASE("a table that a killed first run has made is made anew if its source h
   trial.sinks = fmt::format("[[pipeline.sink]]\nname = 'copy'\ntype = 'database'\nurl = '{}?ssl-mode=disabled'\n",
                             through(replica.url(), host, proxy.port()));
   trial.sql("CREATE TABLE t (id INT PRIMARY KEY, telltale INT); INSERT INTO t VALUES (1, 2)");
-  // The server still gets the statement.
-  proxy.hold_answers(true);
-  const std::unique_ptr<Process> process = trial.start();
-  proxy.before("`telltale`", [pid = process->pid(), is_alive = true]() mutable {
-    if (std::exchange(is_alive, false)) kill(pid, SIGKILL);
-  });
-  proxy.hold_answers(false);
-  REQUIRE(process->wait().code == 128 + SIGKILL);
-  proxy.before("", {});
+  trial.kill_at(proxy, "`telltale`");
   REQUIRE(eventually([&] { return replica.rows("SHOW TABLES LIKE 't'") == "t"; }));
-  trial.sql("ALTER TABLE t MODIFY telltale TEXT");
+  trial.sql(GENERATE("ALTER TABLE t MODIFY telltale TEXT", "ALTER TABLE t MODIFY telltale BIGINT") +
+            std::string("; UPDATE t SET telltale = 9876543210"));
   trial.once();
   replica.require_equal();
   CHECK(replica.rows("SELECT piece FROM _tailrace_sink_positions WHERE piece = 'making'").empty());
+}
+
+TEST_CASE("a table that the user makes, after the sink could not, is never dropped", "[database]") {
+  Host& host = shared_host("mariadb");
+  AnyTrial trial(shared_host("sqlite"), "trigger");
+  const Replica replica(trial, host);
+  // No column may be called so there.
+  trial.sql(R"(CREATE TABLE t (id INT PRIMARY KEY, "n " INT); INSERT INTO t VALUES (1, 2))");
+  CHECK_THAT(trial.expect(5, "run", {"--once", "--install"}).err, Contains("do it in the target by hand"));
+  replica.sql("CREATE TABLE t (id BIGINT PRIMARY KEY, mine INT NOT NULL)");
+  CHECK(trial.command("run", {"--once"}).code != 0);
+  CHECK(replica.rows("SHOW COLUMNS FROM t LIKE 'mine'").starts_with("mine"));
 }
 
 }  // namespace tailrace::test::database
