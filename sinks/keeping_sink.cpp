@@ -93,7 +93,7 @@ std::optional<Checkpoint> KeepingSink::recall() { return taken_ ? kept_ : checkp
 
 void KeepingSink::take_over() {
   abandon();
-  require_known_format(read_pieces());  // Connecting would already stop the later tailrace.
+  require_known_format(glance_at_pieces());  // Connecting would already stop the later tailrace.
   Pieces pieces = connect();
   kept_ = checkpoint_in(pieces);
   taken_ = std::move(pieces);

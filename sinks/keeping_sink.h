@@ -35,6 +35,8 @@ class KeepingSink : public Sink {
  protected:
   // Those that are committed, and none if the target has never seen this sink. Changes nothing, and makes nothing.
   [[nodiscard]] virtual Pieces read_pieces() = 0;
+  // The same without waiting for a transaction that may hide the latest of them.
+  [[nodiscard]] virtual Pieces glance_at_pieces() { return read_pieces(); }
   // Connects and makes what is missing. Sees to it that no earlier holder can commit, and then reads the pieces.
   [[nodiscard]] virtual Pieces connect() = 0;
   // After connect(), before the first write.

@@ -151,10 +151,11 @@ Pieces read_position_topic(const Settings& settings, const PositionPlace& place,
   };
   PartitionReader reader(settings, place.topic, "read_committed", RD_KAFKA_OFFSET_BEGINNING);
   if (!reader.exists()) {
-    if (standing == Standing::onlooker) return pieces;
+    if (standing != Standing::holder) return pieces;
     throw Error(ErrorKind::transient, fmt::format("not every Kafka broker knows the topic {} yet", place.topic));
   }
   reader.read_visible(take);
+  if (standing == Standing::passer_by) return pieces;
   const std::int64_t end = reader.end();
   if (reader.read_until(end, marker_patience, take) || !hides_commit(settings, place, standing, reader.reached()) ||
       reader.read_until(end, settings.service.options.read_timeout, take))

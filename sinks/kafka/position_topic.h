@@ -16,8 +16,9 @@ namespace tailrace::kafka {
 void prepare_position_topic(Client& client, rd_kafka_topic_t* topic, Creation creation);
 
 enum class Standing : std::uint8_t {
-  holder,    // No transaction of this sink's is open.
-  onlooker,  // One may be: that of a running process, or of a killed one.
+  holder,     // No transaction of this sink's is open.
+  onlooker,   // One may be: that of a running process, or of a killed one.
+  passer_by,  // The same, and it is content with what lies before any open transaction.
 };
 
 // All that had been committed when it was called.

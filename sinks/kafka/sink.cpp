@@ -45,6 +45,8 @@ std::vector<Finding> KafkaSink::check(std::span<const TableName> tables) {
 
 Pieces KafkaSink::read_pieces() { return read_position_topic(settings_, place_, Standing::onlooker); }
 
+Pieces KafkaSink::glance_at_pieces() { return read_position_topic(settings_, place_, Standing::passer_by); }
+
 Pieces KafkaSink::connect() {
   disconnect();
   producer_ = std::make_unique<Producer>(settings_, place_.transactional_id, lessons_);

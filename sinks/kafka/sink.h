@@ -40,6 +40,7 @@ class KafkaSink final : public KeepingSink, private MessageTaker {
   };
 
   [[nodiscard]] Pieces read_pieces() override;
+  [[nodiscard]] Pieces glance_at_pieces() override;
   [[nodiscard]] Pieces connect() override;
   void start(const Pieces& pieces, const Position& position) override;
   [[nodiscard]] bool has_uncommitted() const override { return has_uncommitted_; }
