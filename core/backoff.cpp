@@ -11,6 +11,11 @@ namespace tailrace {
 Backoff::Backoff(std::string subject, std::optional<Duration> patience, std::stop_token stop, Trouble* trouble)
     : subject_(std::move(subject)), patience_(patience), stop_(std::move(stop)), trouble_(trouble) {}
 
+bool Backoff::is_overtaken(const Error& error) {
+  const auto* const overtakable = dynamic_cast<const Overtakable*>(&error);
+  return overtakable != nullptr && overtakable->is_about_a_changed_table();
+}
+
 bool Backoff::retry(const Error& error) {
   if (error.kind() != ErrorKind::transient) throw Error(error);
   if (stop_.stop_requested()) return false;

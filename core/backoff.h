@@ -10,6 +10,13 @@
 
 namespace tailrace {
 
+// For an Error that DDL may have caused, by coming between a look at the catalog and a query.
+class Overtakable {
+ public:
+  virtual ~Overtakable() = default;
+  [[nodiscard]] virtual bool is_about_a_changed_table() const = 0;
+};
+
 // The one retry policy: only transient errors are retried, after a pause that doubles, with jitter.
 class Backoff {
  public:
@@ -26,21 +33,27 @@ class Backoff {
   // The operation works again.
   void reset() { failures_ = 0; }
 
-  // Calls `operation` until it returns. False if a stop came first.
+  // Calls `operation` until it returns. False if a stop came first. One that DDL has overtaken is repeated at once.
   template <typename Operation>
   [[nodiscard]] bool attempt(const Operation& operation) {
-    while (true) {
+    for (int overtakings = 0;;) {
       try {
         operation();
         reset();
         return true;
       } catch (const Error& error) {
+        if (is_overtaken(error) && ++overtakings <= most_overtakings) continue;
         if (!retry(error)) return false;
       }
     }
   }
 
  private:
+  // Then the table is taken to be missing for good.
+  static constexpr int most_overtakings = 3;
+
+  [[nodiscard]] static bool is_overtaken(const Error& error);
+
   std::string subject_;
   std::optional<Duration> patience_;
   std::stop_token stop_;

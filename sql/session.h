@@ -7,12 +7,13 @@
 #include <utility>
 #include <vector>
 
+#include "core/backoff.h"
 #include "tailrace/error.h"
 
 namespace tailrace::sql {
 
 // An error that a database has reported.
-class Failure : public Error {
+class Failure : public Error, public Overtakable {
  public:
   enum class Reason : std::uint8_t { other, denied, changed_table, locked, bad_value };
 
@@ -20,7 +21,7 @@ class Failure : public Error {
 
   [[nodiscard]] bool is_denial() const { return reason_ == Reason::denied; }
   // The table, its database or one of its columns is not there, or has just been redefined.
-  [[nodiscard]] bool is_about_a_changed_table() const { return reason_ == Reason::changed_table; }
+  [[nodiscard]] bool is_about_a_changed_table() const override { return reason_ == Reason::changed_table; }
   // Another transaction was in the way.
   [[nodiscard]] bool is_about_a_lock() const { return reason_ == Reason::locked; }
   // A value in the statement is none of its type, or cannot be compared with its column.

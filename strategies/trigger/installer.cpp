@@ -198,7 +198,7 @@ std::vector<std::string> Installer::install(bool dry_run) {
   }
   try {
     if (!dry_run) apply_all(steps);
-  } catch (const Error& error) {
+  } catch (const Error&) {
     // Triggers that were to be replaced go on working, and the next install or run completes them.
     try {
       apply_all(removal(&bare, !existing && triggers_.empty()));
@@ -206,7 +206,7 @@ std::vector<std::string> Installer::install(bool dry_run) {
       log::warn("what has been installed cannot be taken back: {}\n  to remove it: tailrace uninstall {}",
                 second.what(), capture_.config);
     }
-    throw error;
+    throw;
   }
   return script(steps);
 }

@@ -202,6 +202,42 @@ TEST_CASE("tables that come and go are followed, and one can be read again", "[c
   });
 }
 
+TEST_CASE("a table may be dropped or altered just before any query that names it", "[conformance][long]") {
+  const std::string ddl = GENERATE("DROP TABLE fleeting", "ALTER TABLE fleeting DROP note");
+  INFO(ddl);
+  on_each({"mariadb", "postgres"}, all_strategies(), [&](AnyTrial& trial) {
+    const Host& host = trial.host();
+    trial.settings += "on_unlogged_change = 'reread'\n";
+    trial.create_items(1);
+    trial.begin();
+    harness::Proxy proxy(port_of(host));
+    trial.url =
+        through(trial.url, host, proxy.port()) + (host.is_postgres() ? "?sslmode=disable" : "?ssl-mode=disabled");
+    const std::unique_ptr<sql::Session> session = host.session(trial.db());
+    // The proxy stands still meanwhile, so a lock of tailrace's would never be released.
+    session->query(host.is_postgres() ? "SET lock_timeout = 50" : "SET lock_wait_timeout = 0");
+    int query = 0;
+    for (std::atomic<int> left = 0; left <= 0;) {
+      INFO("query " << ++query);
+      trial.create_items(2, "fleeting");
+      left = query;
+      proxy.before("fleeting", [&] {
+        try {
+          if (--left == 0) session->query(ddl);
+        } catch (const sql::Failure&) {  // NOLINT(bugprone-empty-catch): no DDL can come at that moment.
+        }
+      });
+      trial.expect(0, "run", {"--once", "--install"});
+      proxy.before("", {});
+      trial.once();
+      trial.require_replay();
+      trial.sql("DROP TABLE IF EXISTS fleeting");
+      trial.once();
+    }
+    CHECK(query > 2);
+  });
+}
+
 TEST_CASE("a row that only a column's new type holds does not come under the old one", "[conformance]") {
   on_each({"mariadb", "mysql84", "postgres"}, {"trigger", "timestamp"}, [](AnyTrial& trial) {
     trial.settings += "on_unlogged_change = 'reread'\n";
