@@ -6,7 +6,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <list>
 #include <set>
 
@@ -43,14 +42,12 @@ PipelineSettings with_former_columns(const PipelineSettings& pipeline, PositionS
   return lenient;
 }
 
-// A server finishes the last statement of a process that was killed. So an object may turn out to exist already, or no
-// longer, and another try will see that.
+// The last try may have been killed.
 void alter_source(const std::function<void()>& change) {
   try {
     change();
   } catch (const Error& error) {
-    const auto is_it = [&](const char* code) { return contains(error.what(), fmt::format("(error {})", code)); };
-    if (std::ranges::none_of(std::array{"1359", "1360", "23505", "42704", "42710"}, is_it)) throw;
+    if (!sql::is_done_already(error)) throw;
     throw Error(ErrorKind::transient, error.what());
   }
 }

@@ -1,8 +1,18 @@
 #include "sql/session.h"
 
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
 #include "core/text.h"
 
 namespace tailrace::sql {
+
+bool is_done_already(const Error& error) {
+  const auto is_it = [&](const char* code) { return contains(error.what(), fmt::format("(error {})", code)); };
+  return std::ranges::any_of(std::array{"1359", "1360", "23505", "42704", "42710"}, is_it);
+}
 
 std::string Result::field(std::string_view column) const {
   for (std::size_t i = 0; i < columns.size() && !rows.empty(); ++i) {

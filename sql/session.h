@@ -31,6 +31,10 @@ class Failure : public Error, public Overtakable {
   Reason reason_;
 };
 
+// What a statement was to make exists already, or what it was to drop does not. A server finishes the last statement of
+// a connection that was lost, so a new look at the catalog may show that.
+[[nodiscard]] bool is_done_already(const Error& error);
+
 // A whole result, for catalog and control statements. NULL reads as the empty string.
 struct Result {
   std::vector<std::string> columns;

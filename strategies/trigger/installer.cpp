@@ -159,6 +159,7 @@ void Installer::apply(const sql::Statements& statements) {
   try {
     for (const std::string& statement : statements) source->session().query(statement);
   } catch (const sql::Failure& failure) {
+    if (sql::is_done_already(failure)) throw sql::Failure(sql::Failure::Reason::changed_table, failure);
     if (!failure.is_denial()) throw;
     std::vector<std::string> remedies = {
         fmt::format("have a DBA apply what this prints: tailrace install {} --dry-run", capture_.config)};

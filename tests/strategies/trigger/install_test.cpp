@@ -2,6 +2,7 @@
 
 #include <catch2/catch.hpp>
 
+#include "sql/shadow.h"
 #include "tests/harness/proxy.h"
 #include "tests/support/portable.h"
 
@@ -180,6 +181,31 @@ TEST_CASE("pipelines of one name on two databases of a server keep their own tri
     twin.expect(0, "uninstall");
     CHECK(trial.own_triggers().size() == 3);
   });
+}
+
+TEST_CASE("triggers that another connection makes after the look at them are no error", "[trigger]") {
+  const bool installs = GENERATE(false, true);
+  Host& host = shared_host("mariadb");
+  AnyTrial trial(host, "trigger");
+  trial.create_items(1);
+  trial.begin();
+  trial.create_items(1, "young");
+  std::filesystem::copy_file(trial.config(), trial.path("direct.toml"));
+  harness::Proxy proxy(port_of(host));
+  trial.url = through(trial.url, host, proxy.port()) + "?ssl-mode=disabled";
+  std::atomic<int> code = -1;
+  // Under which triggers are made.
+  const std::string lock =
+      fmt::format("{:012x}", sql::table_number({.table = sql::shadow_prefix("p", trial.db()) + " DDL"}));
+  proxy.before(lock, [&] {
+    if (code == -1) code = run_tailrace({"install", trial.path("direct.toml")}).code;
+  });
+  trial.expect(0, "run", installs ? Words{"--once", "--install"} : Words{"--once"});
+  proxy.before("", {});
+  CHECK(code == 0);
+  trial.sql(trial.bump("id = 1", "young"));
+  trial.once();
+  trial.require_replay();
 }
 
 TEST_CASE("rows that come, change and go between the making of two triggers are not left at a sink", "[trigger]") {
