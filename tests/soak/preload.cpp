@@ -137,6 +137,9 @@ class Watcher {
   std::map<ino_t, std::vector<Disk::Range>> written_;  // Since the file's last sync.
 };
 
+// Before there are threads: ThreadSanitizer does not see this library's guard of a static.
+[[gnu::constructor]] void make_watcher() { Watcher::get(); }
+
 }  // namespace
 }  // namespace tailrace::soak
 
