@@ -20,6 +20,19 @@ Finding finding_of(const Error& error) {
   return {.problem = error.what(), .remedies = error.remedies(), .kind = error.kind()};
 }
 
+Finding check_cluster(const cluster::Settings& settings) {
+  try {
+    const cluster::ZooKeeper keeper(settings.zookeeper, settings.session_timeout);
+    if (keeper.await_connection(settings.session_timeout))
+      return {Severity::info, fmt::format("ZooKeeper at {}", settings.zookeeper)};
+  } catch (const Error& error) {
+    return finding_of(error);
+  }
+  return {.problem = fmt::format("ZooKeeper at {} does not answer, so no node would run it", settings.zookeeper),
+          .remedies = {"start it, or change `zookeeper` under [cluster]"},
+          .kind = ErrorKind::transient};
+}
+
 // Why this user could not make or write `path`. Empty if it could.
 std::string obstacle_to(const fs::path& path, bool is_folder) {
   std::error_code unknown;
@@ -133,6 +146,8 @@ std::vector<PerPipeline<Finding>> Engine::check() const {
     store_problem = finding_of(error);
     store = open_memory_store();
   }
+  const std::optional<Finding> of_cluster =
+      settings.cluster ? std::optional(check_cluster(*settings.cluster)) : std::nullopt;
   std::vector<PerPipeline<Finding>> reports;
   for (const PipelineSettings& pipeline : settings.pipelines) {
     reports.push_back({pipeline.name(), check_pipeline(settings, pipeline, *store, Occasion::check)});
@@ -143,6 +158,7 @@ std::vector<PerPipeline<Finding>> Engine::check() const {
            .remedies = {"make its folder and let this user write to it, or change `metrics_file`"}});
     }
     if (store_problem) reports.back().items.push_back(*store_problem);
+    if (of_cluster) reports.back().items.push_back(*of_cluster);
   }
   return reports;
 }

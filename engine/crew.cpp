@@ -88,6 +88,10 @@ bool Crew::run() {
     return post.second.ending == Ending::finished;
   });
   if (!failures_.empty()) throw Error(failures_.front().second);
+  if (member_ && Clock::now() >= end && !member_->view().has_joined) {
+    throw Error(ErrorKind::transient, "the node has not joined its cluster by the time-out",
+                {"see that the servers of `zookeeper` under [cluster] answer"});
+  }
   return is_done;
 }
 

@@ -5,7 +5,6 @@
 #include <nlohmann/json.hpp>
 
 #include "core/text.h"
-#include "core/thread.h"
 #include "engine/config_files.h"
 #include "server/cluster/canal_paths.h"
 
@@ -59,9 +58,7 @@ std::vector<SavedClient> read_meta_file(const std::filesystem::path& file) {
 }
 
 SavedInZooKeeper::SavedInZooKeeper(const std::string& hosts) : keeper_(hosts, patience_with_zookeeper) {
-  for (const Deadline give_up = Clock::now() + patience_with_zookeeper; !keeper_.is_connected();
-       sleep_for(Duration(20), {})) {
-    if (Clock::now() < give_up) continue;
+  if (!keeper_.await_connection(patience_with_zookeeper)) {
     throw Error(ErrorKind::transient, fmt::format("ZooKeeper at {}, which has the cursors, does not answer", hosts),
                 {"run this where it can be reached"});
   }

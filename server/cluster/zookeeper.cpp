@@ -36,6 +36,13 @@ ZooKeeper::ZooKeeper(std::string hosts, Duration session_timeout, std::function<
 
 ZooKeeper::~ZooKeeper() { zookeeper_close(handle_); }
 
+bool ZooKeeper::await_connection(Duration patience) const {
+  for (const Deadline give_up = Clock::now() + patience; !is_connected(); sleep_for(Duration(20), {})) {
+    if (Clock::now() >= give_up) return false;
+  }
+  return true;
+}
+
 void ZooKeeper::require_hosts(std::string_view hosts) {
   const std::size_t slash = std::min(hosts.find('/'), hosts.size());
   const auto is_address = [](std::string_view address) {

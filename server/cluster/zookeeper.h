@@ -35,6 +35,8 @@ class ZooKeeper {
   [[nodiscard]] static std::string escape(std::string_view name);
 
   [[nodiscard]] bool is_connected() const;
+  // False if it is not connected by then.
+  [[nodiscard]] bool await_connection(Duration patience) const;
   [[nodiscard]] bool has_expired() const;
   // As the server has granted it.
   [[nodiscard]] Duration session_timeout() const;

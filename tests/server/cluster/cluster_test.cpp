@@ -142,6 +142,9 @@ TEST_CASE("a node that cannot join is not healthy, and says which server it lack
     CHECK(contains(watched.get("/status").body, "ZooKeeper") == has_store);
     CHECK(node->stop(SIGTERM).code == 0);
   }
+  trial.top += "session_timeout = '1s'\n";
+  CHECK(contains(trial.expect(4, "check").out, "does not answer"));
+  CHECK(contains(trial.expect(4, "run", {"--timeout", "2s"}).err, "has not joined"));
 }
 
 TEST_CASE("nodes publish Canal's paths, take up a reload, and outlast a failure", "[cluster]") {
@@ -160,6 +163,7 @@ TEST_CASE("nodes publish Canal's paths, take up a reload, and outlast a failure"
     std::filesystem::rename(trial.config(), file);
     return file.string();
   };
+  CHECK(contains(run_tailrace({"check", configure(0, "")}).out, "ok       ZooKeeper at"));
   const std::string path = "/otter/canal/destinations/p";
   const auto is_at = [&](std::size_t i) {
     return eventually([&] {
