@@ -126,6 +126,12 @@ void guards_deletes(Chdb& chdb, Host& host) {
   trial.execute(ttl + " WHERE NOT _tailrace_deleted");
   trial.follow("DO 0");
   CHECK(trial.text("SELECT id, qty FROM @.t WHERE _tailrace_deleted") == "1,5");
+  trial.follow("ALTER TABLE t ADD seen DATE");
+  trial.execute(
+      "ALTER TABLE @.t MODIFY TTL toDateTime(assumeNotNull(seen)) + INTERVAL 1 YEAR WHERE NOT _tailrace_deleted AND "
+      "seen "
+      "IS NOT NULL");
+  trial.follow("UPDATE t SET qty = 7");
 
   trial.execute(
       "CREATE TABLE @.u AS @.t ENGINE = ReplacingMergeTree(_tailrace_version, _tailrace_deleted) PARTITION BY "
