@@ -2,7 +2,7 @@
 -- PostgreSQL database dump
 --
 
-\restrict Cubkfdb7kBDgXKllGtPzTPOrzqmcoKnTb9PBbxZq5YU3vaWwYjRrYsdA3dEfedH
+\restrict pch4Gl1pNVcbICBvXRcbjfgxfypQgy0YYqxiUIIMDV4h13EaYG6rNCL9iaEJoQ8
 
 -- Dumped from database version 15.18 (Debian 15.18-0+deb12u1)
 -- Dumped by pg_dump version 15.18 (Debian 15.18-0+deb12u1)
@@ -334,7 +334,7 @@ ALTER TABLE public.copy_by_timestamp OWNER TO owner;
 --
 
 COPY public._tailrace_claims (pipeline, server, name, strategy) FROM stdin;
-timestamp	7725978569518535093	["app1","public","by_timestamp"]	timestamp
+timestamp	7726153363685085301	["app1","public","by_timestamp"]	timestamp
 \.
 
 
@@ -351,9 +351,9 @@ COPY public._tailrace_errands (id, pipeline, sink, kind, made_ms, answered, body
 --
 
 COPY public._tailrace_keys (owner, idx, k, hash, stamp, whole) FROM stdin;
-1910448093937057495	3299123994078255727	1302	5635029300561503323	0	
-1910448093937057495	3299123994078255727	1301	-8041804902451417719	0	
-1910448093937057495	3299123994078255727	1303	6374030566630432839	0	
+1910448093937057495	6047384373077612907	1302	-7751014664695994509	0	
+1910448093937057495	6047384373077612907	1301	-6130759006211596593	0	
+1910448093937057495	6047384373077612907	1303	-1148758329047824201	0	
 \.
 
 
@@ -363,8 +363,8 @@ COPY public._tailrace_keys (owner, idx, k, hash, stamp, whole) FROM stdin;
 
 COPY public._tailrace_meta (name, value) FROM stdin;
 format	1
-identity	ecec72efaa2a0fbc
-lease timestamp	4186542074218046636
+identity	a1c03c172a8c9065
+lease timestamp	1708907176972845949
 \.
 
 
@@ -375,9 +375,9 @@ lease timestamp	4186542074218046636
 COPY public._tailrace_notes (pipeline, name, body, checksum) FROM stdin;
 timestamp-504d38101345658f9bc77f4bb389d1ef	settings	\\000\\000\\001\\001\\000\\000\\000\\000	ea3a7eaf1fcf835e
 timestamp-504d38101345658f9bc77f4bb389d1ef	tables	\\001\\023public.by_timestamp	74e5e891bfadab67
-timestamp-504d38101345658f9bc77f4bb389d1ef	clock	\\237\\361\\342\\233\\242\\201\\231\\003\\230\\242\\367\\233\\2554	38932f00109d9803
-timestamp-504d38101345658f9bc77f4bb389d1ef	head	\\020ae2a7407a70d407f\\005\\223\\020\\001\\000	0d38e0f4544e0b95
-timestamp-504d38101345658f9bc77f4bb389d1ef	table ["app1","public","by_timestamp"]	\\343\\004{"name":["app1","public","by_timestamp"],"shape":{"columns":[{"charset":"","collation":"","hidden":false,"kind":"integer","name":"id","nullable":false,"type":"integer"},{"charset":"","collation":"100","hidden":false,"kind":"text","name":"note","nullable":true,"type":"text"},{"charset":"","collation":"","hidden":false,"kind":"decimal","name":"amount","nullable":true,"type":"numeric(8,2)"},{"charset":"","collation":"","hidden":false,"kind":"datetime","name":"updated_at","nullable":true,"type":"timestamp(6) without time zone"}],"key":[{"column":0,"descending":false}],"key_index":"key","transactional":true}}\\000\\00516387\\001\\013table 16387\\000\\0011\\003727\\001\\000\\0012\\003727\\001\\000\\0013\\003727\\001\\000\\0014\\003727\\001\\000\\357\\264\\202\\310\\260\\371\\265\\344-\\000C\\001\\000\\001\\337\\336\\327\\376\\241\\201\\231\\003\\200\\241\\325\\337\\353\\201\\231\\003\\000\\000\\001\\000\\000)updated_at timestamp(6) without time zone\\000	16e3396ae4892c15
+timestamp-504d38101345658f9bc77f4bb389d1ef	clock	\\351\\275\\341\\351\\271\\202\\231\\003\\364\\235\\253\\257\\2554	461cc27503ff0a4b
+timestamp-504d38101345658f9bc77f4bb389d1ef	head	\\02046e69665a4b81626\\005\\223\\020\\001\\000	8c3e27f4ae4edc14
+timestamp-504d38101345658f9bc77f4bb389d1ef	table ["app1","public","by_timestamp"]	\\343\\004{"name":["app1","public","by_timestamp"],"shape":{"columns":[{"charset":"","collation":"","hidden":false,"kind":"integer","name":"id","nullable":false,"type":"integer"},{"charset":"","collation":"100","hidden":false,"kind":"text","name":"note","nullable":true,"type":"text"},{"charset":"","collation":"","hidden":false,"kind":"decimal","name":"amount","nullable":true,"type":"numeric(8,2)"},{"charset":"","collation":"","hidden":false,"kind":"datetime","name":"updated_at","nullable":true,"type":"timestamp(6) without time zone"}],"key":[{"column":0,"descending":false}],"key_index":"key","transactional":true}}\\000\\00516387\\001\\013table 16387\\000\\0011\\003727\\001\\000\\0012\\003727\\001\\000\\0013\\003727\\001\\000\\0014\\003727\\001\\000\\353\\262\\250\\214\\300\\201\\250\\366S\\000C\\001\\000\\001\\251\\253\\326\\314\\271\\202\\231\\003\\200\\206\\376\\255\\203\\203\\231\\003\\000\\000\\001\\000\\000)updated_at timestamp(6) without time zone\\000	a2ba9e664ce3ed57
 \.
 
 
@@ -386,7 +386,7 @@ timestamp-504d38101345658f9bc77f4bb389d1ef	table ["app1","public","by_timestamp"
 --
 
 COPY public._tailrace_outbox (pipeline, items, part, bytes, made_ms, checksum, body) FROM stdin;
-timestamp-504d38101345658f9bc77f4bb389d1ef	3	0	1350	1798844567835	7e8a20301cf825d2	(\\265/\\375`\\315\\001%\\013\\000v\\224E4\\2007I\\0073\\212\\031\\234I\\033\\254D\\242\\036\\320\\240EGk\\313\\344\\220-\\367?\\322\\037\\311\\275\\24569eX\\333\\363\\355w\\263d\\347\\277gRiQ#\\010\\355c?\\0128\\0000\\0005\\000\\255\\360I\\311:eB\\035\\262\\213\\355\\255S\\324\\325I\\011<\\242\\270\\343\\262\\241\\272m\\310$r\\364\\265-\\022\\235\\2433\\216\\223\\237PW\\227|\\212\\002\\204\\002\\000\\032\\016\\026D`\\240\\340%\\004\\312\\342\\323\\332\\217\\373B;%\\006U\\324\\231\\264\\266H\\266\\026\\371\\350l\\217\\376h\\2056\\357\\325\\031\\257\\305\\221\\302\\226\\007\\324Y\\031[\\011\\277\\355l\\355\\255\\243_=\\025\\274\\214uAeGI}\\242\\026G\\024\\225+\\277\\004\\213\\272\\355\\245\\343\\223\\364"X\\032"\\030\\022\\302\\264\\2239Q\\335\\266v64H\\202a\\355\\243.2\\307\\347\\262\\245\\333\\025\\022LDJ\\011\\013\\177\\034)=\\034\\216\\207GC5\\020\\252\\221\\0144\\311\\201I\\016\\217&5\\003\\0048\\232\\007\\010\\005F\\203\\007\\013$\\320\\313`\\004X\\370S\\251\\264\\344\\267\\275\\022r>}\\244~\\241\\214\\027\\022\\034\\000`\\301%\\365@u3\\365\\252\\033K\\363Z\\272Y\\354\\333V\\340\\213\\363z\\213\\305G\\220x\\300\\273w\\234\\371\\306\\201\\256\\025\\350\\343\\35266Sc\\2016\\\\x*\\000\\034\\333\\210\\343\\22076"\\3072\\336\\0200\\210DT\\255\\346C\\366P\\206i\\006
+timestamp-504d38101345658f9bc77f4bb389d1ef	3	0	1350	1798885265167	6790d3d9782878c9	(\\265/\\375`\\315\\001%\\013\\000v\\224E3\\2007I\\0073\\300\\031\\230E\\314\\224\\242\\034\\015\\0326T\\266L\\016\\331r\\377#\\375\\221\\334[j\\223S\\206\\265n\\374\\217\\255\\021\\262\\363\\3373\\251\\344\\252\\021\\204\\366\\261\\037\\0058\\0000\\0006\\000\\255\\360I\\311:EB\\035\\262\\213\\355\\255S\\324\\325I\\011<\\232\\270\\343\\262\\241\\272m\\310$r\\364\\265-\\022\\235\\243/\\216\\223\\227PW\\227|\\212B\\204\\003\\000\\034\\017.\\0340\\270x\\011\\001\\312\\342\\323\\332\\217\\333B;\\245\\005U\\324\\231\\264\\266H\\266\\026\\371\\350l\\217\\376(\\2056\\357\\325\\031o\\305\\221\\302\\226\\011\\324Y\\031[\\011\\277\\355l\\355\\255\\243_=\\024\\274\\214uAeGI}\\242\\025G\\023\\225+\\277\\005\\015u\\333\\215\\216O\\322\\253\\240\\321P\\200!!L;\\231\\023\\325mkg\\003\\203"\\030\\326>\\352"s|.[\\272]\\001\\015DDJ\\011\\013\\177\\232fi\\034\\006\\036\\034I-\\017\\365X\\0200\\311aI\\016\\020Lb\\006\\010x0\\017\\215\\002\\243\\001\\204\\006$\\320\\313`\\004X\\370S\\251\\264\\344\\267\\275\\022r>}\\244n\\241\\214\\027\\022\\034\\000`\\301%\\365@u3\\365\\252\\033K\\363Z\\272Y\\354\\333V\\340\\213\\363z\\213\\305G\\220x\\300\\273w\\234\\371\\306\\201\\256\\025\\350\\343\\35266Sc\\2016\\\\x*\\000\\034\\333\\210\\343\\22076"\\3072\\336\\0200\\210DT\\255\\346C\\366P\\206i\\006
 \.
 
 
@@ -403,9 +403,9 @@ COPY public._tailrace_position_notes (pipeline, sink, name, body, checksum) FROM
 --
 
 COPY public._tailrace_positions (pipeline, sink, body, checksum) FROM stdin;
-timestamp	file	{"error":"","filter":[],"mark":{"file":"","file_created":0,"offset":5,"server":"ae2a7407a70d407f"},"notes":0,"receipt":"file 1 1 2491 12158398075470789411 6021356842562973270 17856525246233619510","saved_ms":1798844567840,"seq_limit":1798844581347220,"strategy":"timestamp","tables":1}	6dfb916afbf2b3a5
-timestamp	extract	{"error":"","filter":[],"mark":{"file":"","file_created":0,"offset":3,"server":"ae2a7407a70d407f"},"notes":0,"receipt":"extract 1856164436541444939 5 1 5528867564415118468","saved_ms":1798844565595,"seq_limit":1798844581347218,"strategy":"timestamp","tables":1}	494401d345693a74
-timestamp	copy	{"error":"","filter":[],"mark":{"file":"","file_created":0,"offset":3,"server":"ae2a7407a70d407f"},"notes":0,"receipt":"commit 685043c782dd3e71","saved_ms":1798844565708,"seq_limit":1798844581409218,"strategy":"timestamp","tables":1}	95400138a4a302d5
+timestamp	file	{"error":"","filter":[],"mark":{"file":"","file_created":0,"offset":5,"server":"46e69665a4b81626"},"notes":0,"receipt":"file 1 1 2489 4057828459251430843 6021356842562973270 503465523295594576","saved_ms":1798885265171,"seq_limit":1798885278790220,"strategy":"timestamp","tables":1}	447acc687dc16e7c
+timestamp	extract	{"error":"","filter":[],"mark":{"file":"","file_created":0,"offset":3,"server":"46e69665a4b81626"},"notes":0,"receipt":"extract 14203699188809969686 5 1 5528867564415118468","saved_ms":1798885263070,"seq_limit":1798885278787218,"strategy":"timestamp","tables":1}	d84238a8a8fe97ff
+timestamp	copy	{"error":"","filter":[],"mark":{"file":"","file_created":0,"offset":3,"server":"46e69665a4b81626"},"notes":0,"receipt":"commit 76eed5fe9404f413","saved_ms":1798885263119,"seq_limit":1798885278893218,"strategy":"timestamp","tables":1}	5394d26a862313d2
 \.
 
 
@@ -422,10 +422,10 @@ COPY public._tailrace_requests (id, pipeline, sink, name) FROM stdin;
 --
 
 COPY public._tailrace_sink_positions (sink, piece, body) FROM stdin;
-"timestamp"."copy"	c:45cce4ea9437671102a56ef6e73395af	{"aside":"_tailrace_aside_7d8c8ea62404bb99","layout":{"name":["public","","copy_by_timestamp"],"shape":{"columns":[{"charset":"","collation":"","hidden":false,"kind":"integer","name":"id","nullable":false,"type":"integer"},{"charset":"","collation":"100","hidden":false,"kind":"text","name":"note","nullable":true,"type":"text"},{"charset":"","collation":"","hidden":false,"kind":"decimal","name":"amount","nullable":true,"type":"numeric(8,2)"},{"charset":"","collation":"","hidden":false,"kind":"datetime","name":"updated_at","nullable":true,"type":"timestamp(6) without time zone"}],"key":[{"column":0,"descending":false}],"key_index":"","transactional":true}},"merged":false}
+"timestamp"."copy"	c:45cce4ea9437671102a56ef6e73395af	{"aside":"_tailrace_aside_e8999d2e86c3d7b7","layout":{"name":["public","","copy_by_timestamp"],"shape":{"columns":[{"charset":"","collation":"","hidden":false,"kind":"integer","name":"id","nullable":false,"type":"integer"},{"charset":"","collation":"100","hidden":false,"kind":"text","name":"note","nullable":true,"type":"text"},{"charset":"","collation":"","hidden":false,"kind":"decimal","name":"amount","nullable":true,"type":"numeric(8,2)"},{"charset":"","collation":"","hidden":false,"kind":"datetime","name":"updated_at","nullable":true,"type":"timestamp(6) without time zone"}],"key":[{"column":0,"descending":false}],"key_index":"","transactional":true}},"merged":false}
 "timestamp"."copy"	m:20c223025680cda037d0579d7eec608b	{"columns":["id","note","amount","updated_at"],"echo":false,"loading":false,"source":{"name":["app1","public","by_timestamp"],"shape":{"columns":[{"charset":"","collation":"","hidden":false,"kind":"integer","name":"id","nullable":false,"type":"integer"},{"charset":"","collation":"100","hidden":false,"kind":"text","name":"note","nullable":true,"type":"text"},{"charset":"","collation":"","hidden":false,"kind":"decimal","name":"amount","nullable":true,"type":"numeric(8,2)"},{"charset":"","collation":"","hidden":false,"kind":"datetime","name":"updated_at","nullable":true,"type":"timestamp(6) without time zone"}],"key":[{"column":0,"descending":false}],"key_index":"key","transactional":true}},"target":["public","","copy_by_timestamp"]}
-"timestamp"."copy"	owner	15559698489549836761 15852664549136794093 2
-"timestamp"."copy"	p:head	1 {"error":"","filter":[],"mark":{"file":"","file_created":0,"offset":3,"server":"ae2a7407a70d407f"},"notes":0,"receipt":"commit 685043c782dd3e71","saved_ms":1798844564708,"seq_limit":1798844581409218,"strategy":"timestamp","tables":1}
+"timestamp"."copy"	owner	4635853116152903933 12551564966200579930 2
+"timestamp"."copy"	p:head	1 {"error":"","filter":[],"mark":{"file":"","file_created":0,"offset":3,"server":"46e69665a4b81626"},"notes":0,"receipt":"commit 76eed5fe9404f413","saved_ms":1798885262119,"seq_limit":1798885278893218,"strategy":"timestamp","tables":1}
 "timestamp"."copy"	p:t:20c223025680cda037d0579d7eec608b	{"announced":10043774224074691191,"drift":"","former_names":[],"masks":[],"name":["app1","public","by_timestamp"],"phase":"complete","resume_key":"","rows_expected":0,"rows_read":0,"shape":{"columns":[{"charset":"","collation":"","hidden":false,"kind":"integer","name":"id","nullable":false,"type":"integer"},{"charset":"","collation":"100","hidden":false,"kind":"text","name":"note","nullable":true,"type":"text"},{"charset":"","collation":"","hidden":false,"kind":"decimal","name":"amount","nullable":true,"type":"numeric(8,2)"},{"charset":"","collation":"","hidden":false,"kind":"datetime","name":"updated_at","nullable":true,"type":"timestamp(6) without time zone"}],"key":[{"column":0,"descending":false}],"key_index":"key","transactional":true},"withheld":[]}
 \.
 
@@ -446,8 +446,8 @@ timestamp	extract	["app1","public","by_timestamp"]	{"announced":1004377422407469
 --
 
 COPY public._tailrace_trigger_cf5bd4_changes (cdc_id, tbl, layout, generation, op, made_at, tx, old_row, new_row) FROM stdin;
-267815120025418	278001851157628	249377094317705	1	i	2027-01-02 04:32:51.643473+05:30	808	\N	(4,"it's é",4.25,"2027-01-02 04:32:51.640625")
-267820400025418	278001851157628	249377094317705	1	u	2027-01-02 04:32:51.64428+05:30	809	(1,"it's é",3.00,"2027-01-02 04:32:51.466737")	(1,"it's é",4.00,"2027-01-02 04:32:51.643705")
+267815520029278	278001851157628	249377094317705	1	i	2027-01-02 15:51:09.331542+05:30	808	\N	(4,"it's é",4.25,"2027-01-02 15:51:09.326366")
+267820800029278	278001851157628	249377094317705	1	u	2027-01-02 15:51:09.332357+05:30	809	(1,"it's é",3.00,"2027-01-02 15:51:08.994172")	(1,"it's é",4.00,"2027-01-02 15:51:09.331864")
 \.
 
 
@@ -459,7 +459,7 @@ COPY public._tailrace_trigger_cf5bd4_head (name, value) FROM stdin;
 format	1
 pipeline	trigger
 table fcd75995cc7c	_tailrace_trigger_cf5bd4_fcd75995cc7c_e2cea11f3689_1
-progress	8045405ea6988aea
+progress	7ae2bfdac2db9c37
 \.
 
 
@@ -476,9 +476,9 @@ COPY public._tailrace_verdicts (pipeline, sink, body, checksum) FROM stdin;
 --
 
 COPY public.by_log (id, note, amount, updated_at) FROM stdin;
-2	it's é	2.25	2027-01-02 04:32:51.975759
-3	it's é	3.25	2027-01-02 04:32:55.133686
-1	it's é	3.00	2027-01-02 04:32:55.134272
+2	it's é	2.25	2027-01-02 15:51:09.817991
+3	it's é	3.25	2027-01-02 15:51:12.971712
+1	it's é	3.00	2027-01-02 15:51:12.973959
 \.
 
 
@@ -487,10 +487,10 @@ COPY public.by_log (id, note, amount, updated_at) FROM stdin;
 --
 
 COPY public.by_timestamp (id, note, amount, updated_at) FROM stdin;
-2	it's é	2.25	2027-01-02 04:32:44.461581
-3	it's é	3.25	2027-01-02 04:32:47.557005
-4	it's é	4.25	2027-01-02 04:32:47.881086
-1	it's é	4.00	2027-01-02 04:32:47.881709
+2	it's é	2.25	2027-01-02 15:51:01.837974
+3	it's é	3.25	2027-01-02 15:51:04.943133
+4	it's é	4.25	2027-01-02 15:51:05.220447
+1	it's é	4.00	2027-01-02 15:51:05.22131
 \.
 
 
@@ -499,10 +499,10 @@ COPY public.by_timestamp (id, note, amount, updated_at) FROM stdin;
 --
 
 COPY public.by_trigger (id, note, amount, updated_at) FROM stdin;
-2	it's é	2.25	2027-01-02 04:32:48.375001
-3	it's é	3.25	2027-01-02 04:32:51.463962
-4	it's é	4.25	2027-01-02 04:32:51.640625
-1	it's é	4.00	2027-01-02 04:32:51.643705
+2	it's é	2.25	2027-01-02 15:51:05.66647
+3	it's é	3.25	2027-01-02 15:51:08.991286
+4	it's é	4.25	2027-01-02 15:51:09.326366
+1	it's é	4.00	2027-01-02 15:51:09.331864
 \.
 
 
@@ -511,8 +511,8 @@ COPY public.by_trigger (id, note, amount, updated_at) FROM stdin;
 --
 
 COPY public.copy_by_timestamp (id, note, amount, updated_at) FROM stdin;
-2	it's é	2.25	2027-01-02 04:32:44.461581
-1	it's é	2.00	2027-01-02 04:32:44.462179
+2	it's é	2.25	2027-01-02 15:51:01.837974
+1	it's é	2.00	2027-01-02 15:51:01.838941
 \.
 
 
@@ -726,5 +726,5 @@ REVOKE ALL ON FUNCTION public._tailrace_trigger_cf5bd4_fcd75995cc7c_e2cea11f3689
 -- PostgreSQL database dump complete
 --
 
-\unrestrict Cubkfdb7kBDgXKllGtPzTPOrzqmcoKnTb9PBbxZq5YU3vaWwYjRrYsdA3dEfedH
+\unrestrict pch4Gl1pNVcbICBvXRcbjfgxfypQgy0YYqxiUIIMDV4h13EaYG6rNCL9iaEJoQ8
 
