@@ -84,15 +84,17 @@ bool Crew::run() {
     const bool has_working = std::ranges::any_of(posts_, [](const auto& post) { return !post.second.ending; });
     if (!has_working && !has_waiting && (!is_clustered_ || stop_.stop_requested())) break;
   }
-  const bool is_done = !posts_.empty() && std::ranges::all_of(posts_, [](const auto& post) {
-    return post.second.ending == Ending::finished;
-  });
+  return conclude(Clock::now() >= end);
+}
+
+bool Crew::conclude(bool has_timed_out) const {
   if (!failures_.empty()) throw Error(failures_.front().second);
-  if (member_ && Clock::now() >= end && !member_->view().has_joined) {
+  if (has_timed_out && member_ && !member_->view().has_joined) {
     throw Error(ErrorKind::transient, "the node has not joined its cluster by the time-out",
                 {"see that the servers of `zookeeper` under [cluster] answer"});
   }
-  return is_done;
+  return !posts_.empty() &&
+         std::ranges::all_of(posts_, [](const auto& post) { return post.second.ending == Ending::finished; });
 }
 
 std::set<std::string> Crew::wanted() const {

@@ -56,6 +56,7 @@ class Crew {
   [[nodiscard]] bool reaches_store() const;
   void wake();
   // These need the lock.
+  [[nodiscard]] bool conclude(bool has_timed_out) const;
   [[nodiscard]] std::set<std::string> wanted() const;
   void retire(Post& post);
   // True if some have to wait.
